@@ -1,0 +1,1 @@
+"""Data sets, splits, labels and the files that hold them."""

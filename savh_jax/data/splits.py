@@ -1,0 +1,72 @@
+"""The evaluation protocols: ways to divide a data set into queries, database and training rows."""
+
+import numpy as np
+
+from savh_jax.checks import check_choice, check_count
+from savh_jax.data.dataset import Dataset, Split
+
+__all__ = ["PROTOCOLS", "make_folds", "make_split"]
+
+PROTOCOLS = ("paper", "collection", "unseen", "cross-modal", "stored")
+_CROSS_MODAL_TRAINING_ROWS = 20_000
+
+
+def make_split(
+    data: Dataset,
+    n_queries: int = 500,
+    n_train: int | None = None,
+    seed: int = 0,
+    *,
+    protocol: str = "paper",
+) -> Split:
+    """Divide `data` into queries, a database and training rows.
+
+    | `protocol` | Queries | Database | Training rows come from |
+    | --- | --- | --- | --- |
+    | `paper` | random | the other rows | the database |
+    | `collection` | the first rows | the other rows | the database |
+    | `unseen` | the first rows | the second half of the others | the first half |
+    | `cross-modal` | the first rows | the other rows | the database, at most 20,000 |
+    | `stored` | the file's | the file's | the file's |
+
+    Args:
+        data: the set to divide. The protocols that take its first rows expect it shuffled.
+        n_queries: how many queries to take.
+        n_train: how many training rows to draw at random; `None` takes all that are allowed.
+        seed: decides the random choices.
+        protocol: a row of the table.
+    """
+    check_choice(protocol, PROTOCOLS, "protocol")
+    generator = np.random.default_rng(check_count(seed, "seed", 0))
+    if protocol == "stored":
+        if data.split is None:
+            raise ValueError("the protocol 'stored' needs a file that holds its own split")
+        query, database, train = data.split.query, data.split.database, data.split.train
+    else:
+        if check_count(n_queries, "n_queries") > len(data) - 2:
+            raise ValueError(
+                f"n_queries is {n_queries:,}, which leaves no database in {len(data):,} rows"
+            )
+        order = generator.permutation(len(data)) if protocol == "paper" else np.arange(len(data))
+        query, database = order[:n_queries], order[n_queries:]
+        train = database
+        if protocol == "unseen":
+            train, database = np.split(database, [len(database) // 2])
+    if n_train is None and protocol == "cross-modal" and len(train) > _CROSS_MODAL_TRAINING_ROWS:
+        n_train = _CROSS_MODAL_TRAINING_ROWS
+    if n_train is not None:
+        train = generator.permutation(train)[: check_count(n_train, "n_train", 1, len(train))]
+    return Split(query=query, database=database, train=train)
+
+
+def make_folds(split: Split, n_folds: int = 5, seed: int = 0) -> list[Split]:
+    """Divide a split's training rows for cross-validation. Its queries play no part.
+
+    Each fold in turn is the queries, and the other training rows are both the training set and the
+    database. All folds have one size, so that one compiled program serves them: the few rows left
+    over are never queries.
+    """
+    size = len(split.train) // check_count(n_folds, "n_folds", 2, len(split.train))
+    order = np.random.default_rng(seed).permutation(split.train)
+    folds = [slice(fold * size, (fold + 1) * size) for fold in range(n_folds)]
+    return [Split(order[fold], np.delete(order, fold), np.delete(order, fold)) for fold in folds]

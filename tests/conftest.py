@@ -1,0 +1,27 @@
+import os
+
+# LAPACK's threads compete with XLA's, and with those of the other test workers.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from pathlib import Path
+
+import hypothesis
+import jax
+import pytest
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+hypothesis.settings.register_profile(
+    "quick", max_examples=25, deadline=None, derandomize=True, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of real data sets that cannot be shipped with the project."""
+    folder = os.environ.get("SAVH_DATA_DIR")
+    if not folder:
+        pytest.skip("set SAVH_DATA_DIR to the folder that holds wiki.npz and the other sets")
+    return Path(folder).resolve()
