@@ -1,0 +1,140 @@
+"""Labels as users hold them, turned into a 0/1 matrix or into a compact form for scoring."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from savh_jax.checks import as_matrix, is_sparse
+
+__all__ = ["as_label_matrix", "pack_labels"]
+
+
+class _Pairs(NamedTuple):
+    """Item `rows[i]` has the class `classes[i]`. Rows ascend."""
+
+    kind: str
+    n_items: int
+    rows: np.ndarray
+    classes: np.ndarray
+    n_columns: int | None = None
+
+
+def as_label_matrix(labels: Any) -> np.ndarray:
+    """Return a boolean `(items, classes)` matrix.
+
+    Args:
+        labels: class numbers of any base or class names, of shape `(n,)` or `(n, 1)`, which get a
+            column each in sorted order; or a dense or sparse matrix of 0 and 1 (or -1 and 1),
+            which keeps its columns. A row of zeros or an empty name means no label.
+    """
+    pairs = _as_pairs(labels, "labels")
+    columns, n_columns = pairs.classes, pairs.n_columns
+    if n_columns is None:
+        names, columns = np.unique(pairs.classes, return_inverse=True)
+        n_columns = len(names)
+    matrix = np.zeros((pairs.n_items, n_columns), bool)
+    matrix[pairs.rows, columns] = True
+    return matrix
+
+
+def pack_labels(*label_sets: Any, names: tuple[str, ...] = ()) -> tuple[np.ndarray, ...]:
+    """Put sets of labels into one compact form, a row an item, so that they can be compared.
+
+    The form is whichever is cheaper: `uint32` words with a bit a class, or `int32` lists of class
+    numbers filled out with -1. `retrieval.metrics.relevance` reads both.
+
+    Args:
+        *label_sets: each as for `as_label_matrix`, and all of one kind.
+        names: what to call each set in an error message.
+    """
+    names = names or ("labels",) * len(label_sets)
+    sets = [_as_pairs(labels, name) for labels, name in zip(label_sets, names, strict=True)]
+    if len({pairs.kind for pairs in sets if pairs.n_items}) > 1:
+        listed = " and ".join(f"{n} as {pairs.kind}" for n, pairs in zip(names, sets, strict=True))
+        raise ValueError(f"labels must have one form to be compared, but these came: {listed}")
+    classes = np.unique(np.concatenate([pairs.classes for pairs in sets]))
+    n_words = max(1, -(-len(classes) // 32))
+    longest = max(int(np.bincount(pairs.rows, minlength=1).max()) for pairs in sets)
+    # Comparing two lists costs the square of their length.
+    use_lists = longest < n_words and longest**2 <= len(classes)
+    pack, width = (_as_lists, longest) if use_lists else (_as_words, n_words)
+    return tuple(pack(pairs, np.searchsorted(classes, pairs.classes), width) for pairs in sets)
+
+
+def _as_lists(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
+    packed = np.full((pairs.n_items, width), -1, np.int32)
+    place = np.arange(len(numbers)) - np.searchsorted(pairs.rows, pairs.rows)
+    packed[pairs.rows, place] = numbers
+    return packed
+
+
+def _as_words(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
+    packed = np.zeros(pairs.n_items * width, np.uint32)
+    np.add.at(packed, pairs.rows * width + numbers // 32, (1 << numbers % 32).astype(np.uint32))
+    return packed.reshape(-1, width)
+
+
+def _as_pairs(labels: Any, name: str) -> _Pairs:
+    if labels is None:
+        raise ValueError(f"{name} are missing")
+    if not is_sparse(labels):
+        try:
+            labels = np.asarray(labels)
+        except ValueError:
+            raise ValueError(
+                f"{name} have rows of different lengths; give several labels an item as a 0/1 "
+                "matrix with a column a class"
+            ) from None
+    if labels.ndim not in (1, 2):
+        raise ValueError(f"{name} must have a row an item, but their shape is {labels.shape}")
+    if labels.ndim == 2 and labels.shape[1] != 1:
+        return _matrix_pairs(as_matrix(labels, name), name)
+    return _class_pairs((labels.toarray() if is_sparse(labels) else labels).ravel(), name)
+
+
+def _matrix_pairs(matrix: Any, name: str) -> _Pairs:
+    rows, columns = (matrix > 0).nonzero()
+    values = matrix.data if is_sparse(matrix) else matrix
+    ones, zeros, minus_ones = (np.count_nonzero(values == value) for value in (1, 0, -1))
+    has_zeros = zeros > 0 or values.size < np.prod(matrix.shape)
+    if ones + zeros + minus_ones < values.size or (has_zeros and minus_ones):
+        raise ValueError(
+            f"{name} of shape {matrix.shape} must hold only 0 and 1, or only -1 and 1; "
+            "class numbers go in a single column"
+        )
+    n_items, n_columns = matrix.shape
+    return _Pairs(f"a matrix of {n_columns:,} columns", n_items, rows, columns, n_columns)
+
+
+def _class_pairs(values: np.ndarray, name: str) -> _Pairs:
+    if values.dtype.kind in "OT":
+        values = _from_objects(values.tolist(), name)
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, "utf-8")
+    if values.dtype.kind == "U":
+        values = np.strings.strip(values)  # MATLAB fills out names with spaces
+        (rows,) = np.nonzero(values != "")
+        return _Pairs("class names", len(values), rows, values[rows])
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must be numbers or names, but their dtype is {values.dtype}")
+    with np.errstate(invalid="ignore"):
+        numbers = values.astype(np.int64)
+    if values.dtype.kind == "f" and (bad := np.flatnonzero(numbers != values)).size:
+        raise ValueError(
+            f"{name} must be whole class numbers, but row {bad[0]} (counting from 0) "
+            f"has {values[bad[0]]}"
+        )
+    return _Pairs("class numbers", len(values), np.arange(len(values)), numbers)
+
+
+def _from_objects(items: list[Any], name: str) -> np.ndarray:
+    """Read a table's column, where a missing name is `None` or NaN and must not become a class."""
+    are_names = any(isinstance(item, str | bytes) for item in items)
+    wanted = (str, bytes) if are_names else (int, float, np.number, np.bool_)
+    for row, item in enumerate(items):
+        if not isinstance(item, wanted):
+            raise ValueError(
+                f"{name} must be all names or all numbers, but row {row} (counting from 0) "
+                f"has {item!r}"
+            )
+    return np.array(items)

@@ -1,0 +1,1 @@
+"""Hash functions, rotations and bit packing."""

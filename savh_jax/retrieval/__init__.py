@@ -1,0 +1,1 @@
+"""Exact Hamming search, and the scores of a ranking."""
