@@ -1,0 +1,142 @@
+"""List the files in a folder, and find the picture that a row of a table means."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+__all__ = ["PICTURE_SUFFIXES", "is_picture_name", "list_files", "match_names"]
+
+PICTURE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
+    *(".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
+)
+_SYSTEM_NAMES = ("__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini")
+_ABSOLUTE = re.compile(r"/|~/|[a-z]+:/", re.IGNORECASE)
+
+
+def is_picture_name(name: str) -> bool:
+    """Say whether `name` ends as a picture's file name does."""
+    return name.rstrip().lower().endswith(PICTURE_SUFFIXES)
+
+
+def list_files(folder: Path, max_depth: int | None = None) -> list[str]:
+    """Return the files under `folder` as sorted relative names, with `/` between folders.
+
+    Hidden files, and those that operating systems leave behind, are left out. Links are followed,
+    and each folder is visited once, under its real name if that is inside `folder`.
+    """
+    if not folder.is_dir():
+        if folder.exists():
+            raise NotADirectoryError(f"{folder} is a file, not a folder")
+        raise FileNotFoundError(f"there is no folder {folder}")
+    names: list[str] = []
+    root = folder.resolve()
+    visited = {root, *root.parents}
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        with os.scandir(folder / prefix) as entries:
+            for entry in sorted(entries, key=lambda entry: entry.name):
+                if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_NAMES:
+                    continue
+                # Path's tests, unlike the entry's, answer False for a link that leads to itself.
+                target = Path(entry) if entry.is_symlink() else entry
+                if target.is_dir():
+                    real = Path(entry).resolve()
+                    repeated = real in visited or (entry.is_symlink() and root in real.parents)
+                    if not repeated and (max_depth is None or prefix.count("/") < max_depth):
+                        visited.add(real)
+                        waiting.append(f"{prefix}{entry.name}/")
+                elif target.is_file() or not Path(entry).exists():  # a pipe would block its reader
+                    names.append(prefix + entry.name)
+    return sorted(names, key=lambda name: (_normal(name), name))
+
+
+def match_names(
+    written: Iterable[str], pictures: Sequence[str], folder: Path, table: Path
+) -> dict[str, int]:
+    """Map each name in `table` to its place among `pictures`, leaving out those with no picture.
+
+    A name is first read as a path from the table or from `folder`. Failing that, it may differ in
+    letter case, lack its folders or its suffix, or start with the folders of another machine. A
+    name that could mean two pictures is an error.
+    """
+    root, base = (_normal(path.resolve().as_posix()) for path in (folder, table.parent))
+    exact = {posixpath.join(root, _normal(name)): row for row, name in enumerate(pictures)}
+    matches, others = {}, []
+    for name in dict.fromkeys(filter(None, written)):
+        paths = [posixpath.normpath(posixpath.join(start, _normal(name))) for start in (base, root)]
+        if rows := [exact[path] for path in paths if path in exact]:
+            matches[name] = rows[0]
+        else:
+            others.append(name)
+    if others:
+        matches |= _match_loosely(others, pictures, folder, table, set(matches.values()))
+    return matches
+
+
+def _normal(name: str) -> str:
+    return posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
+
+
+def _endings(name: str) -> list[str]:
+    """Return `a/b/c`, `b/c` and `c`."""
+    parts = name.split("/")
+    return ["/".join(parts[first:]) for first in range(len(parts))]
+
+
+def _match_loosely(
+    names: list[str], pictures: Sequence[str], folder: Path, table: Path, taken: set[int]
+) -> dict[str, int]:
+    by_ending, by_whole_name = defaultdict(list), defaultdict(list)
+    top = folder.resolve().name
+    for row, picture in enumerate(pictures):
+        full = _normal(f"{top}/{picture}").casefold()
+        for spelling in (full, full.rpartition(".")[0]):
+            for depth, ending in enumerate(_endings(spelling)):
+                by_ending[ending].append(row)
+                if depth < 2:
+                    by_whole_name[ending].append(row)
+
+    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for name in names:
+        key, *endings = _endings(_normal(name).casefold())
+        rows = by_ending.get(key)
+        # Where other rows are right as they stand, `cats/1.jpg` is missing and is not `1.jpg`.
+        if not rows and (not taken or _ABSOLUTE.match(key)):
+            key = next((ending for ending in endings if ending in by_whole_name), key)
+            rows = by_whole_name.get(key)
+        if not rows or _is_another_file(table.parent / _normal(name), folder / pictures[rows[0]]):
+            continue
+        if len(rows) > 1:
+            raise ValueError(
+                f"{table} names {name!r}, which could be {pictures[rows[0]]!r} or "
+                f"{pictures[rows[1]]!r}; write its whole path from {folder}"
+            )
+        if rows[0] not in taken or _normal(name).casefold() == pictures[rows[0]].casefold():
+            claims[rows[0]].append((key.count("/"), name))
+
+    matches = {}
+    for row, claimants in claims.items():
+        longest = max(claimants)[0]
+        best = [name for length, name in claimants if length == longest]
+        rivals = list({posixpath.dirname(_normal(name).casefold()): name for name in best}.values())
+        if len(rivals) > 1:
+            raise ValueError(
+                f"{table} names both {rivals[0]!r} and {rivals[1]!r}, and either could be "
+                f"{pictures[row]!r}; write their paths from {folder}"
+            )
+        matches |= dict.fromkeys(best, row)
+    return matches
+
+
+def _is_another_file(named: Path, picture: Path) -> bool:
+    """Say whether the table's name leads to a real file that only shares the picture's name."""
+    try:
+        return not named.samefile(picture)
+    except (OSError, ValueError):
+        return False
