@@ -1,0 +1,70 @@
+"""Feature scaling, learned from the training rows and kept in the model."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from savh_jax.linalg.basics import unit_rows
+from savh_jax.records import record, static, stored
+
+__all__ = ["Scaler", "Unscaled", "UnitScaler", "fit_scaler"]
+
+
+@stored("unscaled")
+@record
+class Unscaled:
+    """Leaves features as they are."""
+
+    n_features: int = static()
+
+    def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n d"]:
+        return features
+
+
+@stored("unit-scaler")
+@record
+class UnitScaler:
+    """`unit(unit(weights · x) − mean)`, after a square root if `take_root`.
+
+    A row of zeros stays zero: it is a missing value, not a point that all such rows share.
+    """
+
+    take_root: Bool[Array, ""]
+    weights: Float[Array, " d"]
+    mean: Float[Array, " d"]
+
+    @property
+    def n_features(self) -> int:
+        return self.mean.shape[-1]
+
+    def directions(self, features: Float[Array, "n d"]) -> Float[Array, "n d"]:
+        """The rows at unit length, before centring."""
+        roots = jnp.sign(features) * jnp.sqrt(jnp.abs(features))
+        return unit_rows(jnp.where(self.take_root, roots, features) * self.weights[None, :])
+
+    def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n d"]:
+        present = jnp.any(features != 0, axis=1, keepdims=True)
+        return unit_rows(jnp.where(present, self.directions(features) - self.mean[None, :], 0))
+
+
+Scaler = Unscaled | UnitScaler
+
+
+def fit_scaler(features: Float[Array, "n d"], preprocess: str, *, words: bool) -> Scaler:
+    """Learn the scaling of one modality.
+
+    With `preprocess="auto"`, pictures with no negative entry are taken as histograms and get a
+    square root. `words` get the weight `log((1 + n) / (1 + df) + 0.5)` instead, where `df` counts
+    the rows that use the word; dense text, such as topics, thus gets equal weights.
+    """
+    if preprocess == "none":
+        return Unscaled(features.shape[1])
+    used = features != 0
+    n_present = jnp.any(used, axis=1).sum(dtype=features.dtype)
+    zeros = jnp.zeros(features.shape[1], features.dtype)
+    if words:
+        weights = jnp.log((1 + n_present) / (1 + used.sum(axis=0, dtype=features.dtype)) + 0.5)
+        uncentred = UnitScaler(jnp.array(False), weights, zeros)
+    else:
+        uncentred = UnitScaler(jnp.all(features >= 0), zeros + 1, zeros)
+    mean = uncentred.directions(features).sum(axis=0) / jnp.maximum(n_present, 1)
+    return UnitScaler(uncentred.take_root, uncentred.weights, mean)

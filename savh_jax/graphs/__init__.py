@@ -1,0 +1,1 @@
+"""Nearest neighbours, k-means, and graph Laplacians as operators."""

@@ -1,0 +1,69 @@
+"""Exact nearest neighbours, in blocks, and the heat-kernel graph on them."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from savh_jax.linalg.basics import dot, map_row_blocks, mean_squared_distance, safe_inverse
+
+__all__ = ["Graph", "Neighbors", "heat_kernel_graph", "nearest_neighbors", "union_graph"]
+
+_BLOCK_ROWS = 512
+_BLOCK_VALUES = 1 << 25
+
+
+class Neighbors(NamedTuple):
+    """Each row's neighbours, nearest first."""
+
+    squared_distances: Float[Array, "n k"]
+    ids: Int[Array, "n k"]
+
+
+class Graph(NamedTuple):
+    """The symmetric affinity `W + Wᵀ`, where row `i` of `W` has `weights[i]` at `ids[i]`."""
+
+    weights: Float[Array, "n k"]
+    ids: Int[Array, "n k"]
+
+
+def nearest_neighbors(
+    points: Float[Array, "n d"], k: int, *, among: Float[Array, "m d"] | None = None
+) -> Neighbors:
+    """Find each point's `k` nearest rows of `among`, or of the other points. Ties go to the lower.
+
+    A point is not its own neighbour, by row number: its duplicates are.
+    """
+    candidates = points if among is None else among
+    centre = candidates.mean(axis=0, keepdims=True)  # an offset would cancel in the products
+    candidates = candidates - centre
+    half_lengths = jnp.sum(candidates**2, axis=1) / 2
+
+    def one_block(block: tuple[Array, Array]) -> Neighbors:
+        rows, own_ids = block[0] - centre, block[1]
+        closeness = dot(rows, candidates.T) - half_lengths[None, :]
+        if among is None:
+            closeness = closeness.at[jnp.arange(len(rows)), own_ids].set(-jnp.inf)
+        # Without the barrier, XLA's CPU compiler may replace top_k by a full sort.
+        _, ids = lax.optimization_barrier(lax.top_k(closeness, k))
+        return Neighbors(jnp.sum((rows[:, None, :] - candidates[ids]) ** 2, axis=2), ids)
+
+    width = max(len(candidates), k * points.shape[1])
+    block_size = max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // width))
+    return map_row_blocks(one_block, (points, jnp.arange(len(points))), block_size)
+
+
+def union_graph(weights: Float[Array, "n k"], ids: Int[Array, "n k"]) -> Graph:
+    """Join two rows if either lists the other. An edge that both list counts once."""
+    mutual = jnp.any(ids[ids] == jnp.arange(len(ids))[:, None, None], axis=2)
+    return Graph(jnp.where(mutual, weights / 2, weights), ids)
+
+
+def heat_kernel_graph(points: Float[Array, "n d"], k: int) -> Graph:
+    """SAVH's visual graph (Eq. 1): `exp(−‖xᵢ − xⱼ‖² / θ)` between k-nearest neighbours.
+
+    θ is the mean squared distance between distinct rows, so the features' scale does not matter.
+    """
+    distances, ids = nearest_neighbors(points, k)
+    return union_graph(jnp.exp(-distances * safe_inverse(mean_squared_distance(points))), ids)

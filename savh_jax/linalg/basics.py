@@ -1,0 +1,95 @@
+"""Products at full precision, distances, and control flow for work on rows."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+__all__ = [
+    "dot",
+    "float_dtype",
+    "gaussian",
+    "map_row_blocks",
+    "mean_squared_distance",
+    "safe_inverse",
+    "squared_distances",
+    "unit_rows",
+    "unless",
+]
+
+T = TypeVar("T")
+
+
+def float_dtype() -> Any:
+    """The dtype of all computation: float32, or float64 under `jax.enable_x64`."""
+    return jax.dtypes.canonicalize_dtype(float)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """`a @ b` in true float32. By default a GPU would multiply in TF32, and a TPU in bfloat16."""
+    return jnp.matmul(a, b, precision="highest")
+
+
+def gaussian(key: PRNGKeyArray, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Standard normal values that are the same in float32 and float64."""
+    return jax.random.normal(key, shape, jnp.float32).astype(dtype)
+
+
+def safe_inverse(x: Array) -> Array:
+    """`1 / x` where `x` is positive, and 0 elsewhere."""
+    return jnp.where(x > 0, 1 / jnp.where(x > 0, x, 1), 0)
+
+
+def unit_rows(x: Float[Array, "n d"]) -> Float[Array, "n d"]:
+    """Scale rows of any magnitude to length 1. A row of zeros stays zero."""
+    largest = jnp.abs(x).max(axis=-1, keepdims=True)
+    x = x / jnp.where(largest > 0, largest, 1)
+    return x * lax.rsqrt(jnp.maximum(jnp.sum(x * x, axis=-1, keepdims=True), 1))
+
+
+def squared_distances(a: Float[Array, "n d"], b: Float[Array, "m d"]) -> Float[Array, "n m"]:
+    """All squared distances between two sets of rows. Centre both first if they lie far from 0."""
+    lengths = jnp.sum(a * a, axis=1)[:, None] + jnp.sum(b * b, axis=1)[None, :]
+    return jnp.maximum(lengths - 2 * dot(a, b.T), 0)
+
+
+def mean_squared_distance(x: Float[Array, "n d"]) -> Float[Array, ""]:
+    """The mean squared distance over pairs of distinct rows, which is twice the total variance."""
+    return 2 * jnp.var(x, axis=0, ddof=1).sum()
+
+
+def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> T:
+    """Apply a row-wise `function` to at most `block_size` rows at a time, to bound its memory.
+
+    `rows` and the result are pytrees of arrays with a leading row axis. The last block overlaps
+    the one before it, so nothing is padded or copied and `function` is compiled once.
+    """
+    n_rows = len(jax.tree.leaves(rows)[0])
+    if n_rows <= block_size:
+        return function(rows)
+    n_blocks = -(-n_rows // block_size)
+    size = -(-n_rows // n_blocks)
+
+    def one_block(first: Array) -> T:
+        return function(jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, first, size), rows))
+
+    def join(blocks: Array) -> Array:
+        whole = blocks[:-1].reshape(-1, *blocks.shape[2:])
+        return jnp.concatenate([whole, blocks[-1, n_blocks * size - n_rows :]])
+
+    firsts = jnp.minimum(jnp.arange(n_blocks) * size, n_rows - size)
+    return jax.tree.map(join, lax.map(one_block, firsts))
+
+
+def unless(good: Bool[Array, ""], value: T, fallback: Callable[[], T]) -> T:
+    """Return `value` if it is `good`, and otherwise `fallback()`.
+
+    Under `vmap`, `lax.cond` always runs both branches. This is a loop of at most one turn, so the
+    fallback runs only when some member of the batch needs it.
+    """
+    return lax.while_loop(
+        lambda carry: ~carry[0], lambda _: (jnp.array(True), fallback()), (good, value)
+    )[1]

@@ -1,0 +1,146 @@
+"""Leading eigenvectors and singular vectors, from a matrix or from products alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from savh_jax.linalg.basics import dot, gaussian, safe_inverse, unless
+from savh_jax.linalg.polar import polar
+
+__all__ = [
+    "DENSE_LIMIT",
+    "complete_basis",
+    "fix_signs",
+    "rank_floor",
+    "top_eigenpairs",
+    "top_eigenpairs_of_operator",
+    "top_left_singular_vectors",
+]
+
+DENSE_LIMIT = 2048
+"""The largest matrix that is decomposed whole when only its leading eigenvectors are wanted."""
+
+_MAX_ROUNDS = 100
+_MAX_DEGREE = 40
+_MAX_AMPLIFICATION = 1e4
+_GRAM_RANGE = 1e-4
+
+
+def fix_signs(vectors: Float[Array, "n k"]) -> Float[Array, "n k"]:
+    """Make the largest entry of each column positive, so that devices agree on eigenvectors."""
+    largest = jnp.take_along_axis(vectors, jnp.abs(vectors).argmax(axis=0)[None, :], axis=0)
+    return jnp.where(largest < 0, -vectors, vectors)
+
+
+def rank_floor(singular_values: Float[Array, " r"], shape: tuple[int, ...]) -> Float[Array, ""]:
+    """The size below which a singular value of a matrix of this shape is rounding error."""
+    return singular_values.max() * jnp.finfo(singular_values.dtype).eps * max(shape) ** 0.5
+
+
+def top_eigenpairs(
+    matrix: Float[Array, "n n"], k: int
+) -> tuple[Float[Array, " k"], Float[Array, "n k"]]:
+    """The `k` largest eigenvalues of a symmetric matrix, falling, and their eigenvectors."""
+    values, vectors = jnp.linalg.eigh(matrix)
+    return values[::-1][:k], fix_signs(vectors[:, ::-1][:, :k])
+
+
+class _Ritz(NamedTuple):
+    rounds: Array
+    values: Array
+    vectors: Array
+    products: Array
+
+
+def top_eigenpairs_of_operator(
+    apply: Callable[[Array], Array], start: Float[Array, "n k"], lower_bound: Array | float
+) -> tuple[Float[Array, " k"], Float[Array, "n k"], Bool[Array, ""]]:
+    """The largest eigenpairs of a symmetric operator, by Chebyshev-filtered subspace iteration.
+
+    It holds a few `n × k` blocks and no matrix, and finds repeated eigenvalues.
+
+    Args:
+        apply: multiplies the operator by a block of columns.
+        start: a guess at the eigenvectors, with a column for each one wanted.
+        lower_bound: no eigenvalue may be below this.
+
+    Returns:
+        The eigenvalues, falling, their eigenvectors, and whether the residuals reached rounding.
+    """
+    n, k = start.shape
+    eps = jnp.finfo(start.dtype).eps
+    spare = min(max(16, k // 2), n - k)  # the wanted vectors converge by their gap to the last one
+
+    def rayleigh_ritz(rounds: Array, block: Array) -> _Ritz:
+        basis = jnp.linalg.qr(block)[0]
+        products = apply(basis)
+        values, turn = top_eigenpairs(dot(basis.T, products), k + spare)
+        return _Ritz(rounds, values, dot(basis, turn), dot(products, turn))
+
+    def scale(ritz: _Ritz) -> Array:
+        return jnp.maximum(jnp.abs(ritz.values[0]), jnp.abs(lower_bound))
+
+    def converged(ritz: _Ritz) -> Array:
+        residuals = (ritz.products - ritz.vectors * ritz.values[None, :])[:, :k]
+        return ~(jnp.linalg.norm(residuals, axis=0).max() > 100 * eps * scale(ritz))
+
+    def filtered(ritz: _Ritz) -> _Ritz:
+        # Damp [lower_bound, last value], by as high a degree as leaves the last vectors visible
+        # beside the first.
+        centre = (ritz.values[-1] + lower_bound) / 2
+        radius = jnp.maximum(ritz.values[-1] - centre, eps * scale(ritz))
+        growth = jnp.arccosh(jnp.maximum((ritz.values[0] - centre) / radius, 1))
+        degree = jnp.clip(jnp.arccosh(_MAX_AMPLIFICATION) / growth, 1, _MAX_DEGREE).astype(int)
+
+        def recur(_: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
+            before, block = pair
+            return block, 2 * (apply(block) - centre * block) / radius - before
+
+        first = (ritz.products - centre * ritz.vectors) / radius
+        _, block = lax.fori_loop(1, degree, recur, (ritz.vectors, first))
+        return rayleigh_ritz(ritz.rounds + 1, block)
+
+    noise = gaussian(jax.random.key(0), (n, k + spare), start.dtype) / n**0.5
+    # A little noise in the guess too, or an exact but unwanted eigenvector in it would stay.
+    block = jnp.concatenate([start + 0.01 * noise[:, :k], noise[:, k:]], axis=1)
+    ritz = lax.while_loop(
+        lambda ritz: (ritz.rounds < _MAX_ROUNDS) & ~converged(ritz),
+        filtered,
+        rayleigh_ritz(jnp.array(0), block),
+    )
+    return ritz.values[:k], fix_signs(ritz.vectors[:, :k]), converged(ritz)
+
+
+def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Array, "n k"]:
+    """The `k` leading left singular vectors. Those past the matrix's rank are columns of zeros."""
+    n, d = matrix.shape
+    found = min(k, n, d)
+
+    def from_gram() -> tuple[Array, Array]:
+        if min(n, d) > DENSE_LIMIT:
+            start = jnp.zeros((n, found), matrix.dtype)
+            return top_eigenpairs_of_operator(lambda x: dot(matrix, dot(matrix.T, x)), start, 0)[:2]
+        if n <= d:
+            return top_eigenpairs(dot(matrix, matrix.T), found)
+        squares, right = top_eigenpairs(dot(matrix.T, matrix), found)
+        return squares, dot(matrix, right) * jnp.sqrt(safe_inverse(squares))[None, :]
+
+    def by_svd() -> Array:
+        left, values, _ = jnp.linalg.svd(matrix, full_matrices=False)
+        return left[:, :found] * (values[None, :found] > rank_floor(values, matrix.shape))
+
+    # A Gram matrix is the fast way, but it squares the range of the singular values.
+    squares, left = from_gram()
+    left = unless(squares[-1] > _GRAM_RANGE * squares[0], left, by_svd)
+    return jnp.pad(fix_signs(left), ((0, 0), (0, k - found)))
+
+
+def complete_basis(vectors: Float[Array, "n k"]) -> Float[Array, "n k"]:
+    """Make nearly orthonormal columns exactly so, and fill columns of zeros with new directions."""
+    filler = gaussian(jax.random.key(0), vectors.shape, vectors.dtype) / len(vectors) ** 0.5
+    filler -= dot(vectors, dot(vectors.T, filler))
+    return polar(jnp.where(jnp.any(vectors != 0, axis=0, keepdims=True), vectors, filler))

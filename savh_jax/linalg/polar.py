@@ -1,0 +1,49 @@
+"""The orthonormal matrix nearest to a given one."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from savh_jax.linalg.basics import dot, unless
+
+__all__ = ["polar"]
+
+# Enough for a Gram matrix whose condition number is a few hundred. A worse one needs more steps,
+# and has also lost too many digits to be trusted.
+_NEWTON_STEPS = 12
+
+
+def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
+    """Return `P Qᵀ`, where `matrix = P Σ Qᵀ` is the thin SVD of a tall or square matrix.
+
+    A well-conditioned matrix `C` takes matrix products alone, as `C (CᵀC)^(-1/2)`, which is several
+    times faster than an SVD and batches on accelerators. Any other takes the SVD, because `CᵀC`
+    squares the condition number.
+    """
+    root, converged = _inverse_square_root(dot(matrix.T, matrix))
+
+    def by_svd() -> Array:
+        left, _, right = jnp.linalg.svd(matrix, full_matrices=False)
+        return dot(left, right)
+
+    return unless(converged, dot(matrix, root), by_svd)
+
+
+def _inverse_square_root(gram: Float[Array, "k k"]) -> tuple[Float[Array, "k k"], Bool[Array, ""]]:
+    """The coupled Newton–Schulz iteration, and whether it converged."""
+    identity = jnp.eye(len(gram), dtype=gram.dtype)
+    # Convergence is quadratic, so the step that starts within this tolerance ends at rounding.
+    tolerance = jnp.finfo(gram.dtype).eps ** 0.5
+    scale = jnp.abs(gram).sum(axis=1).max() / 2  # puts every eigenvalue in (0, 2]
+
+    def step(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        count, _, root, inverse = carry
+        error = identity - dot(inverse, root)
+        update = identity + error / 2
+        return count + 1, jnp.linalg.norm(error), dot(root, update), dot(update, inverse)
+
+    start = (jnp.array(0), jnp.array(jnp.inf, gram.dtype), gram / scale, identity)
+    _, error, _, inverse = lax.while_loop(
+        lambda carry: (carry[0] < _NEWTON_STEPS) & (carry[1] > tolerance), step, start
+    )
+    return inverse * lax.rsqrt(scale), error <= tolerance

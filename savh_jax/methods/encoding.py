@@ -1,0 +1,80 @@
+"""`project` and `encode`: a model's hash function on any number of rows."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from savh_jax.checks import as_matrix, check_choice, dense_rows
+from savh_jax.encoders.bits import pack_bits
+from savh_jax.features.scaling import Scaler
+from savh_jax.linalg.basics import float_dtype
+from savh_jax.methods.model import Encoder, Model
+from savh_jax.progress import track
+
+__all__ = ["encode", "project"]
+
+_BLOCKS_IN_FLIGHT = 16
+
+
+def project(model: Model, features: Any, *, modality: str = "image") -> Any:
+    """Return the `(n, n_bits)` real projections whose signs are the codes. See `encode`."""
+    return _apply(model, features, modality, packed=False)
+
+
+def encode(model: Model, features: Any, *, modality: str = "image") -> Any:
+    """Return `(n, ceil(n_bits / 8))` uint8 codes, lowest bit first, as Faiss stores them.
+
+    Rows go through in blocks of one size, so memory is bounded, nothing compiles again for another
+    row count, and a row's code does not depend on the rows beside it. The result is a NumPy array,
+    or under `jit` and `vmap` a traced one.
+
+    Args:
+        model: from `fit` or `load`.
+        features: `(n, d)` features like those that the model was fitted on; dense or sparse.
+        modality: `"image"`, or `"text"` if the model learned a hash function for text.
+    """
+    return _apply(model, features, modality, packed=True)
+
+
+@functools.partial(jax.jit, static_argnames="packed")
+def _hash(scaler: Scaler, encoder: Encoder, features: Array, *, packed: bool) -> Array:
+    with jax.default_matmul_precision("highest"):
+        real = encoder(scaler(features))
+    return pack_bits(real) if packed else real
+
+
+def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
+    if not isinstance(model, Model):
+        raise ValueError(f"the first argument must be a model, but it is {type(model).__name__}")
+    if check_choice(modality, ("image", "text"), "modality") not in model.encoders:
+        raise ValueError(
+            f"this {model.method!r} model has no hash function for {modality}: fit one with text, "
+            "by a method that encodes text"
+        )
+    parts = model.scalers[modality], model.encoders[modality]
+    traced = any(isinstance(x, jax.core.Tracer) for x in [features, *jax.tree.leaves(parts)])
+    matrix = features if traced else as_matrix(features, modality)
+    n_rows, width = matrix.shape
+    if width != parts[0].n_features:
+        raise ValueError(
+            f"the model takes {parts[0].n_features:,} {modality} features a row, "
+            f"but these rows have {width:,}"
+        )
+    if traced:
+        return _hash(*parts, matrix.astype(float_dtype()), packed=packed)
+
+    size = 256 if jax.default_backend() == "cpu" else 4096
+    blocks = []
+    with jax.ensure_compile_time_eval(), track("Encoding", n_rows) as advance:
+        for first in range(0, max(n_rows, 1), size):
+            block = dense_rows(matrix, slice(first, first + size), float_dtype())
+            if len(block) < size:
+                block = np.pad(block, ((0, size - len(block)), (0, 0)))
+            blocks.append(_hash(*parts, block, packed=packed))
+            if len(blocks) > _BLOCKS_IN_FLIGHT:  # dispatch runs ahead, and holds its inputs
+                blocks[-_BLOCKS_IN_FLIGHT] = np.asarray(blocks[-_BLOCKS_IN_FLIGHT])
+            advance(size)
+    return np.concatenate(blocks)[:n_rows]

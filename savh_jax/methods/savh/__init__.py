@@ -1,0 +1,1 @@
+"""Semantic-assisted visual hashing (Zhu, Shen, Xie and Cheng, 2017)."""

@@ -1,0 +1,115 @@
+"""The paper's augmented Lagrangian solver (Algorithm 1), as `init` and `step`.
+
+The paper keeps `A` and `E` for each modality. Both follow from `T = Z − A + E/μ`, so one array of
+the size of the features gives the same iterates. With `ν = 1/μ`, which cannot overflow, and rows as
+samples, a step is
+
+    T ← (2ν Z + (1 − 2ν/ρ) Y Uᵀ + (2ν/ρ) T) / (1 + 2ν)        Eqs. 14 and 27
+    U ← Tᵀ Y / N                                              Eq. 17
+    B ← Y + M − ν λL Y                  where M = E₃/μ        Eq. 20
+    Y ← √N polar(Y − ν λL (Y + B) + T U)                      Eqs. 22 to 26
+    M ← (M + Y − B) / ρ,   ν ← ν / ρ                          Eq. 27
+
+>>> state = init(problem, start)
+>>> state, history = lax.scan(lambda s, _: step(problem, s, history=True), state, length=200)
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, ScalarLike
+
+from savh_jax.linalg.basics import dot
+from savh_jax.linalg.polar import polar
+from savh_jax.methods.savh.problem import Problem
+
+__all__ = ["DEFAULT_RHO", "Info", "State", "init", "safe_mu", "step"]
+
+DEFAULT_RHO = 1.01
+
+
+class State(NamedTuple):
+    """What the next step needs: `Y`, `U`, `T`, `E₃/μ` and `1/μ`."""
+
+    codes: Float[Array, "n k"]
+    basis: Float[Array, "d k"]
+    target: Float[Array, "n d"]
+    multiplier: Float[Array, "n k"]
+    inverse_mu: Float[Array, ""]
+
+
+class Info(NamedTuple):
+    """One step's diagnostics. Both objectives leave out `Problem.offset`.
+
+    Attributes:
+        objective: Eq. 10 after the step.
+        augmented_objective: Eq. 12 after the update of `B`. There it has a form that is free of
+            cancellation, however large μ is.
+        factor_residual: the root mean square of `Z − Y Uᵀ − A` after the step.
+        split_residual: that of `Y − B`.
+        orthogonality_residual: the largest entry of `|YᵀY / N − I|`.
+    """
+
+    objective: Float[Array, ""]
+    augmented_objective: Float[Array, ""]
+    factor_residual: Float[Array, ""]
+    split_residual: Float[Array, ""]
+    orthogonality_residual: Float[Array, ""]
+
+
+def safe_mu(problem: Problem) -> Float[Array, ""]:
+    """`max(2, 2 ‖λL‖)`. Below `‖λL‖`, a step climbs towards the graph's roughest vectors."""
+    return jnp.maximum(2.0, 2 * (problem.visual_norm_bound + problem.shift))
+
+
+def init(problem: Problem, start: Float[Array, "n k"], mu: ScalarLike | None = None) -> State:
+    """Start from relaxed codes with `YᵀY = N I`, their best basis, and multipliers of zero."""
+    basis = dot(problem.features.T, start) / len(start)
+    inverse_mu = jnp.asarray(1 / (safe_mu(problem) if mu is None else mu), start.dtype)
+    return State(start, basis, dot(start, basis.T), jnp.zeros_like(start), inverse_mu)
+
+
+def step(
+    problem: Problem, state: State, rho: ScalarLike = DEFAULT_RHO, *, history: bool = False
+) -> tuple[State, Info | None]:
+    """Take one step. The `Info` costs about as much again, so it is `None` unless `history`."""
+    codes, basis, target, multiplier, nu = state
+    n = len(codes)
+    fresh, kept = 2 * nu / (1 + 2 * nu), 2 * nu / (1 + 2 * nu) / rho
+    target = fresh * problem.features + kept * target + dot(codes, (1 - fresh - kept) * basis.T)
+    basis = dot(target.T, codes) / n
+    twin = codes + multiplier - nu * problem.penalty(codes)
+    codes = n**0.5 * polar(codes - nu * problem.penalty(codes + twin) + dot(target, basis))
+    after = State(codes, basis, target, (multiplier + codes - twin) / rho, nu / rho)
+    return after, _measure(problem, state, after, twin, rho) if history else None
+
+
+def _measure(problem: Problem, before: State, after: State, twin: Array, rho: ScalarLike) -> Info:
+    codes, nu = before.codes, before.inverse_mu
+    n, n_bits = codes.shape
+    product = dot(codes, before.basis.T)
+    slack = (problem.features - product + (before.target - product) / rho) / (1 + 2 * nu)  # A
+
+    # T − Y Uᵀ is 2νA less its part along Y, and Y − B + E₃/μ is νλLY: so no term is multiplied by μ.
+    slack_energy = jnp.sum(slack**2)
+    unexplained = slack_energy - jnp.sum(dot(slack.T, codes) ** 2) / n
+    unshifted = problem.unshifted_penalty(codes)
+    penalty = unshifted + problem.shift * codes
+    augmented = (
+        (slack_energy - jnp.sum(problem.features**2))
+        + 2 * nu * unexplained
+        + jnp.sum(codes * unshifted)
+        + jnp.sum(penalty * (before.multiplier - nu * penalty / 2))
+    )
+    gram = dot(after.codes.T, after.codes) / n
+    return Info(
+        objective=problem.objective(after.codes),
+        augmented_objective=augmented,
+        factor_residual=_rms(problem.features - dot(after.codes, after.basis.T) - slack),
+        split_residual=_rms(after.codes - twin),
+        orthogonality_residual=jnp.abs(gram - jnp.eye(n_bits, dtype=gram.dtype)).max(),
+    )
+
+
+def _rms(x: Array) -> Float[Array, ""]:
+    return jnp.sqrt(jnp.mean(x**2))

@@ -1,0 +1,57 @@
+"""SAVH's parameters, and the sizes that they allow."""
+
+from savh_jax.methods.method import Sizes
+from savh_jax.methods.params import Params, choice, count, flag, weight
+from savh_jax.methods.savh.alm import DEFAULT_RHO
+from savh_jax.records import record
+
+__all__ = ["SavhParams", "check_sizes"]
+
+MAX_GRAPH_ROWS = 250_000
+MAX_DENSE_ROWS = 30_000
+
+
+@record
+class SavhParams(Params):
+    """The symbols are the paper's."""
+
+    n_neighbors: int = count(7, "k: neighbours in the visual graph", maximum=1000)
+    eta: float = weight(1.5, "η: weight of the text in the factorisation")
+    lam: float = weight(0.01, "λ: weight of both graphs")
+    alpha: float = weight(1.0, "α: weight of the topic hypergraph beside the visual graph")
+    xi: float = weight(1.0, "ξ: ridge penalty of the hash function")
+    mu: float | None = weight(None, "μ: the ALM's first penalty; None is safe", positive=True)
+    rho: float = weight(DEFAULT_RHO, "ρ: growth of μ at each step", minimum=1.0)
+    n_iterations: int = count(200, "steps of the ALM", minimum=0)
+    solver: str = choice("alm", ("alm", "spectral"), "the paper's iteration or the exact optimum")
+    laplacian: str = choice("auto", ("auto", "dense", "sparse"), "storage of the visual graph")
+    rotation: str = choice("random", ("random", "itq", "none"), "rotation of the relaxed codes")
+    history: bool = flag(False, "record the objectives and residuals at each step of the ALM")
+    certify: bool = flag(False, "also find the exact optimum, and report how near the ALM came")
+
+
+def check_sizes(params: SavhParams, sizes: Sizes) -> None:
+    """Refuse settings that the number of training rows cannot support."""
+    n = sizes.n_rows
+    if params.n_bits > n:
+        raise ValueError(
+            f"n_bits is {params.n_bits:,}, but uncorrelated bits need at least as many training "
+            f"rows, and there are {n:,}"
+        )
+    if params.n_neighbors >= n:
+        raise ValueError(
+            f"n_neighbors is {params.n_neighbors:,}, but each of the {n:,} training rows has only "
+            f"{n - 1:,} others"
+        )
+    if n > MAX_GRAPH_ROWS:
+        raise ValueError(
+            f"the visual graph compares all pairs of rows, and takes at most {MAX_GRAPH_ROWS:,}; "
+            f"there are {n:,}, so train on a sample"
+        )
+    if params.laplacian == "dense" and n > MAX_DENSE_ROWS:
+        raise ValueError(
+            f"laplacian='dense' takes at most {MAX_DENSE_ROWS:,} rows, and there are {n:,}; "
+            "use laplacian='sparse'"
+        )
+    if params.history and params.solver != "alm":
+        raise ValueError("history=True records the steps of solver='alm'; this solver has none")

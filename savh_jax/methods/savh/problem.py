@@ -1,0 +1,70 @@
+"""SAVH's relaxed problem (Eq. 10), with samples as rows.
+
+    minimise  ‖Z − Y Uᵀ‖² + λ tr(Yᵀ (L_G + α L_THG) Y)   subject to  YᵀY = N I
+
+where `Z = [X, √η T]` joins the picture and text features. The best `U` is `ZᵀY / N`.
+"""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, ScalarLike
+
+from savh_jax.graphs.hypergraph import HypergraphLaplacian
+from savh_jax.graphs.laplacian import Laplacian
+from savh_jax.linalg.basics import dot
+from savh_jax.linalg.eigen import complete_basis, top_left_singular_vectors
+from savh_jax.records import record
+
+__all__ = ["Problem", "factorization", "join_features"]
+
+
+def join_features(
+    image: Float[Array, "n d"], text: Float[Array, "n e"] | None, eta: ScalarLike
+) -> Float[Array, "n d+e"]:
+    """`Z`, the matrix that Eq. 8 factorises."""
+    return image if text is None else jnp.concatenate([image, jnp.sqrt(eta) * text], axis=1)
+
+
+def factorization(features: Float[Array, "n d"], n_bits: int) -> Float[Array, "n n_bits"]:
+    """The relaxed codes that are best without the graphs: the optimum at λ = 0, and the start."""
+    return len(features) ** 0.5 * complete_basis(top_left_singular_vectors(features, n_bits))
+
+
+@record
+class Problem:
+    """Eq. 10. Either graph may be `None`."""
+
+    features: Float[Array, "n d"]
+    visual: Laplacian | None
+    topics: HypergraphLaplacian | None
+    lam: ScalarLike
+    alpha: ScalarLike
+
+    @property
+    def shift(self) -> ScalarLike:
+        """The multiple of the identity in `λL`. It adds a constant to the objective."""
+        return 0.0 if self.topics is None else self.lam * self.alpha
+
+    @property
+    def visual_norm_bound(self) -> ScalarLike:
+        """At least the largest eigenvalue of `λ L_G`."""
+        return 0.0 if self.visual is None else self.lam * self.visual.norm_bound
+
+    def unshifted_penalty(self, codes: Float[Array, "n k"]) -> Float[Array, "n k"]:
+        """`λ L codes − shift · codes`."""
+        total = jnp.zeros_like(codes) if self.visual is None else self.visual @ codes
+        if self.topics is not None:
+            total -= self.alpha * self.topics.affinity(codes)
+        return self.lam * total
+
+    def penalty(self, codes: Float[Array, "n k"]) -> Float[Array, "n k"]:
+        """`λ L codes`."""
+        return self.unshifted_penalty(codes) + self.shift * codes
+
+    def objective(self, codes: Float[Array, "n k"]) -> Float[Array, ""]:
+        """Eq. 10 at the best `U`, less `offset`, which in float32 would drown the rest."""
+        explained = jnp.sum(dot(self.features.T, codes) ** 2) / len(codes)
+        return jnp.sum(codes * self.unshifted_penalty(codes)) - explained
+
+    def offset(self, n_bits: int) -> Float[Array, ""]:
+        """The constant terms of Eq. 10: `‖Z‖² + λ α N K`."""
+        return jnp.sum(self.features**2) + self.shift * (1.0 * len(self.features) * n_bits)

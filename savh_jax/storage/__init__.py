@@ -1,0 +1,1 @@
+"""Models, indexes and run state on disk."""

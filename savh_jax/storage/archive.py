@@ -1,0 +1,163 @@
+"""The one way that anything is saved: a folder that is replaced whole or not at all.
+
+    savh.json        the kind, its format version, the tree, and the name of the next entry
+    arrays-<id>/     an Orbax checkpoint of the tree's arrays
+    savh.lock        held while a process writes
+
+A save writes a new `arrays-<id>` beside the old one, and then renames a new `savh.json` into place.
+That rename is the only step that a reader can see, so a crash at any moment leaves a whole tree.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+
+from savh_jax.storage.trees import describe, rebuild
+
+__all__ = ["Archive", "read_manifest"]
+
+_MANIFEST = "savh.json"
+_LOCK = "savh.lock"
+_GENERATION = re.compile(r"arrays-[0-9a-f]{32}.*")
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    """Read what a saved folder says of itself: `kind`, `version` and `about`, among others."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist")
+    if not (path / _MANIFEST).is_file():
+        raise ValueError(f"{path} was not saved by savh_jax: it is not a folder with a {_MANIFEST}")
+    try:
+        manifest = json.loads((path / _MANIFEST).read_bytes())
+        return {key: manifest[key] for key in ("kind", "version", "about", "arrays", "tree")}
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path / _MANIFEST} is damaged: {error!r}") from None
+
+
+class Archive:
+    """A folder for one `kind` of tree, which this release writes in format `version`."""
+
+    def __init__(self, path: str | os.PathLike[str], kind: str, version: int) -> None:
+        self.path = Path(path).expanduser()
+        self.kind, self.version = kind, version
+        self._lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+
+    def exists(self) -> bool:
+        """Say whether a save to this folder has ever finished."""
+        return (self.path / _MANIFEST).exists()
+
+    def check_writable(self) -> None:
+        """Refuse a path that holds anything but an archive of this kind, or an unfinished one."""
+        if self.exists():
+            self.manifest()
+        elif self.path.exists() and not (
+            self.path.is_dir()
+            and all(p.name == _LOCK or _GENERATION.fullmatch(p.name) for p in self.path.iterdir())
+        ):
+            raise FileExistsError(
+                f"{self.path} exists and is not a saved {self.kind}; choose another path"
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out. The system frees the lock if this process dies."""
+        self.check_writable()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise OSError(f"{self.path} is in use by another run") from None
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def manifest(self) -> dict[str, Any]:
+        """Read the manifest, if it is of this kind and of a format that this release knows."""
+        manifest = read_manifest(self.path)
+        if manifest["kind"] != self.kind:
+            raise ValueError(f"{self.path} holds a saved {manifest['kind']}, not a {self.kind}")
+        if manifest["version"] not in range(1, self.version + 1):
+            raise ValueError(
+                f"{self.path} has format version {manifest['version']}, and this release reads up "
+                f"to {self.version}; upgrade savh_jax"
+            )
+        return manifest
+
+    def read(self) -> Any:
+        """Load the tree. The modules that define its `@stored` types must have been imported."""
+        manifest = self.manifest()
+        try:
+            arrays = {}
+            if manifest["arrays"] is not None:
+                with _orbax() as orbax:
+                    arrays = orbax.load(self.path.resolve() / manifest["arrays"])
+            return rebuild(manifest["tree"], arrays)
+        except Exception as error:  # Orbax and TensorStore raise many types
+            raise ValueError(f"{self.path} is damaged: {_first_line(error)}") from error
+
+    def write(self, tree: Any, about: Any = None) -> None:
+        """Replace the tree. `about` is JSON that can be read without loading the tree."""
+        description, arrays = describe(tree)
+        generation = f"arrays-{uuid.uuid4().hex}"
+        manifest = {"kind": self.kind, "version": self.version, "about": about}
+        manifest |= {"arrays": generation if arrays else None, "tree": description}
+        with self.locked():
+            try:
+                self._commit(generation, arrays, json.dumps(manifest))
+            except Exception as error:
+                cause = "the disk is full" if "No space left" in str(error) else _first_line(error)
+                raise OSError(
+                    f"could not save to {self.path}: {cause}; what was there is unchanged"
+                ) from error
+            finally:
+                self._remove_unused()
+
+    def _commit(self, generation: str, arrays: dict[str, np.ndarray], manifest: str) -> None:
+        if arrays:
+            with _orbax() as orbax:
+                orbax.save(self.path.resolve() / generation, arrays)
+        draft = self.path / f"{generation}.json"
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(manifest)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.path / _MANIFEST)
+
+    def _remove_unused(self) -> None:
+        current = self.manifest()["arrays"] if self.exists() else None
+        for entry in self.path.iterdir():
+            if entry.name == current or not _GENERATION.fullmatch(entry.name):
+                continue
+            if entry.is_dir():
+                shutil.rmtree(entry, ignore_errors=True)
+            else:
+                entry.unlink()
+
+
+@contextlib.contextmanager
+def _orbax() -> Iterator[Any]:
+    """Orbax, set to work from this process alone: by default it waits for every host."""
+    from orbax.checkpoint import v1 as orbax
+
+    context = orbax.Context()
+    if jax.process_count() > 1:
+        context.multiprocessing.primary_host = jax.process_index()
+        context.multiprocessing.active_processes = {jax.process_index()}
+        context.multiprocessing.barrier_sync_key_prefix = f"savh{jax.process_index()}"
+    with context:
+        yield orbax
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:300]

@@ -1,0 +1,127 @@
+"""The state of a long run, saved now and then so that the same call can take it up again."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from savh_jax.storage.archive import Archive
+
+__all__ = ["Journal", "open_journal", "to_host"]
+
+FORMAT_VERSION = 1
+_WORK_PER_SAVE = 40  # work this many times as long as a save takes, so that saves cost 2.5%
+
+
+def to_host(tree: Any) -> Any:
+    """Copy arrays to NumPy, from other hosts too. On several hosts, all must call this together."""
+
+    def fetch(leaf: Any) -> Any:
+        if not isinstance(leaf, jax.Array):
+            return leaf
+        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            leaf = jax.random.key_data(leaf)
+        if leaf.is_fully_addressable or leaf.is_fully_replicated:
+            return np.asarray(leaf)
+        from jax.experimental.multihost_utils import process_allgather
+
+        return process_allgather(leaf, tiled=True)
+
+    return jax.tree.map(fetch, tree)
+
+
+class Journal:
+    """Named trees of arrays. With no archive it is a plain scratchpad, and saves nothing.
+
+    On several hosts, every process makes the same calls and the first one writes.
+    """
+
+    def __init__(self, archive: Archive | None = None, identity: Any = None) -> None:
+        self._archive, self._identity = archive, identity
+        self._entries: dict[str, Any] = archive.read() if archive and archive.exists() else {}
+        self._unsaved = False
+        self._next_save = 0.0
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether entries outlive the process."""
+        return self._archive is not None
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._entries.get(name, default)
+
+    def put(self, name: str, tree: Any) -> None:
+        """Set an entry, and save all of them if enough work has been done since the last save."""
+        self._entries[name] = tree
+        self._unsaved = True
+        if self.is_saved and _first_host_says(time.monotonic() >= self._next_save):
+            self.save()
+
+    def discard(self, name: str) -> None:
+        """Leave an entry out of later saves."""
+        self._unsaved |= self._entries.pop(name, None) is not None
+
+    def save(self) -> None:
+        """Write whatever has changed."""
+        if self._archive is None or not self._unsaved:
+            return
+        entries = to_host(self._entries)
+        started = time.monotonic()
+        if jax.process_index() == 0:
+            self._archive.write(entries, about=self._identity)
+        self._unsaved = False
+        self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
+
+
+def _first_host_says(decision: bool) -> bool:
+    """Make every host take one decision. It is also a barrier."""
+    if jax.process_count() == 1:
+        return decision
+    from jax.experimental.multihost_utils import broadcast_one_to_all
+
+    return bool(broadcast_one_to_all(np.int32(decision)))
+
+
+@contextlib.contextmanager
+def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> Iterator[Journal]:
+    """Hold the checkpoint folder `path` for one run, and save at its end or on Ctrl-C.
+
+    Args:
+        path: a new folder, or one written under the same `identity`.
+        identity: all that the entries depend on, as JSON values.
+    """
+    import orbax.checkpoint  # noqa: F401  (its import must not count as the time of a save)
+
+    archive = Archive(path, "checkpoint", FORMAT_VERSION)
+    identity = json.loads(json.dumps(identity))
+    with archive.locked() if jax.process_index() == 0 else contextlib.nullcontext():
+        if archive.exists():
+            _check_identity(archive, identity)
+        journal = Journal(archive, identity)
+        _first_host_says(True)  # every host has read the folder before the first one writes
+        try:
+            yield journal
+        except KeyboardInterrupt:
+            if jax.process_count() == 1:
+                journal.save()
+            raise
+        journal.save()
+
+
+def _check_identity(archive: Archive, identity: Mapping[str, Any]) -> None:
+    stored = archive.manifest()["about"]
+    changes = [
+        f"{name} was {stored.get(name)!r} and is now {identity.get(name)!r}"
+        for name in {**stored, **identity}
+        if stored.get(name) != identity.get(name)
+    ]
+    if changes:
+        raise ValueError(
+            f"{archive.path} is the checkpoint of other data or settings ({'; '.join(changes[:3])}); "
+            "use another folder"
+        )

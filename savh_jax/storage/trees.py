@@ -1,0 +1,68 @@
+"""Trees of records, containers and arrays, as a JSON description and a flat set of arrays."""
+
+import dataclasses
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from savh_jax.records import STORED_TYPES
+
+__all__ = ["describe", "rebuild"]
+
+
+def describe(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
+    """Split a tree into a value that JSON can hold and the arrays that it refers to."""
+    type_names = {cls: name for name, cls in STORED_TYPES.items()}
+    arrays: dict[str, np.ndarray] = {}
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, np.ndarray | np.generic | jax.Array):
+            array = np.asarray(node, order="C")
+            if array.dtype.kind not in "biuf":
+                raise TypeError(f"cannot store an array of {array.dtype}; use a list")
+            entry = {"dtype": array.dtype.name, "shape": array.shape, "crc32": _crc(array)}
+            if array.size:  # Orbax cannot hold an empty array
+                entry["key"] = key = f"a{len(arrays)}"
+                arrays[key] = array
+            return {"array": entry}
+        if node is None or isinstance(node, str | int | float):
+            return node
+        if type(node) in type_names:
+            fields = {f.name: visit(getattr(node, f.name)) for f in dataclasses.fields(node)}
+            return {"record": type_names[type(node)], "fields": fields}
+        if isinstance(node, Mapping):
+            return {"dict": [[key, visit(value)] for key, value in node.items()]}
+        if isinstance(node, list):
+            return [visit(item) for item in node]
+        if isinstance(node, tuple):
+            return {"tuple": [visit(item) for item in node]}
+        raise TypeError(f"cannot store a {type(node).__name__}; mark its class with @stored")
+
+    return visit(tree), arrays
+
+
+def rebuild(description: Any, arrays: Mapping[str, Any]) -> Any:
+    """Undo `describe`, with NumPy arrays as leaves. Only `@stored` types are ever built."""
+    match description:
+        case list(items):
+            return [rebuild(item, arrays) for item in items]
+        case {"tuple": items}:
+            return tuple(rebuild(items, arrays))
+        case {"dict": pairs}:
+            return {key: rebuild(value, arrays) for key, value in pairs}
+        case {"record": name, "fields": fields}:
+            return STORED_TYPES[name](**{k: rebuild(v, arrays) for k, v in fields.items()})
+        case {"array": entry}:
+            values = arrays[entry["key"]] if "key" in entry else []
+            array = np.asarray(values, entry["dtype"], order="C").reshape(entry["shape"])
+            if _crc(array) != entry["crc32"]:
+                raise ValueError("an array does not match its checksum")
+            return array
+    return description
+
+
+def _crc(array: np.ndarray) -> int:
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data)

@@ -1,0 +1,1 @@
+"""Parameter grids as compiled programs: sharing, chunks, sharding, resume and selection."""
