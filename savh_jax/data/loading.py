@@ -1,95 +1,151 @@
 """Read and write data sets."""
 
-import os
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from savh_jax.checks import as_matrix, is_sparse
+from savh_jax.checks import check_choice, check_count
+from savh_jax.data.assembly import assemble
 from savh_jax.data.dataset import Dataset, Split
+from savh_jax.data.layouts import Catalogue, choose_roles
+from savh_jax.data.numpyfiles import write_npz
+from savh_jax.data.published import keep_frequent_concepts
+from savh_jax.data.sources import list_file, list_variables
+from savh_jax.data.variables import Variable
 
-__all__ = ["load_dataset", "load_emoji", "load_matrix", "save_dataset"]
+__all__ = ["load_dataset", "load_emoji", "load_labels", "load_matrix", "save_dataset"]
 
-FORMAT_VERSION = 1
-_CSR_PARTS = ("data", "indices", "indptr", "shape")
 _SPLIT_PARTS = ("query", "database", "train")
-
-
-def load_emoji() -> Dataset:
-    """Return the built-in set: 1,911 emoji with DINOv2 features, keywords and 99 classes."""
-    with resources.as_file(resources.files("savh_jax.data") / "emoji" / "emoji_dino.npz") as path:
-        return load_dataset(path)
+_NUSWIDE_CONCEPTS = 10
 
 
 def load_dataset(
     path: str | Path,
     *,
-    image: str | None = None,
-    text: str | None = None,
+    image: str | int | None = None,
+    text: str | int | None = None,
     labels: str | None = None,
+    n_concepts: int | None = None,
 ) -> Dataset:
-    """Read a data set file, or the built-in set `"emoji"`. The keywords name variables."""
-    if str(path) == "emoji":
-        return load_emoji()
-    arrays = _read_archive(Path(path))
-    for name in (image or "image", text, labels):
-        if name is not None and name not in arrays:
-            raise ValueError(f"{path} has no variable {name!r}; it holds {', '.join(arrays)}")
-    split = None
-    if "split/query" in arrays:
-        split = Split(*(arrays[f"split/{part}"] for part in _SPLIT_PARTS))
-    return Dataset(
-        image=arrays[image or "image"],
-        text=arrays.get(text or "text"),
-        labels=arrays.get(labels or "labels"),
-        ids=arrays.get("ids"),
-        captions=arrays.get("captions"),
-        side={name[5:]: value for name, value in arrays.items() if name.startswith("side/")},
-        split=split,
+    """Read a data set from a file or a folder, with its split if it has one.
+
+    The layouts are listed in docs/data-files.md. Variables with usual names are found by
+    themselves; where they are not, the error lists the variables and their shapes.
+
+    Args:
+        path: `.npz`, `.mat`, HDF5 or LEAR files, a folder of them, or the built-in `"emoji"`.
+        image: the picture features: a variable (`"XAll"`), the stem of a split one (`"I"` for
+            `I_tr` and `I_te`), a view's number from 1, or a file.
+        text: the text features, named likewise. `"none"` leaves them out.
+        labels: the labels, named likewise. `"none"` leaves them out.
+        n_concepts: keep this many of the most frequent labels, and the rows that have one. It is
+            for NUS-WIDE as published, where the default is 10.
+
+    Example:
+        >>> load_dataset("emoji").image.shape
+        (1911, 384)
+    """
+    if n_concepts is not None:
+        check_count(n_concepts, "n_concepts")
+    path = _locate(path)
+    variables = list_variables(path)
+    is_nuswide = any(
+        variable.key == "AllLabels" and variable.file.is_dir() for variable in variables
     )
+    if n_concepts is not None and not is_nuswide:
+        raise ValueError(f"n_concepts is for NUS-WIDE as published, which {path} is not")
+    matrices = [variable for variable in variables if not _is_extra(variable)]
+    roles = choose_roles(
+        Catalogue(path, matrices), {"image": image, "text": text, "labels": labels}
+    )
+    home = next(iter(roles["image"].values())).file
+    extras = {v.name: v.read(False) for v in variables if _is_extra(v) and v.file == home}
+    arrays = assemble(roles)
+    try:
+        data = Dataset(**(arrays | _from_extras(extras)))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return keep_frequent_concepts(data, n_concepts or _NUSWIDE_CONCEPTS) if is_nuswide else data
+
+
+def load_emoji() -> Dataset:
+    """Return the built-in set: 1,911 emoji with DINOv2 features, keywords and 99 classes."""
+    return load_dataset("emoji")
 
 
 def load_matrix(path: str | Path, *, variable: str | None = None, role: str = "image") -> Any:
-    """Read one matrix, a row an item."""
-    if Path(path).suffix == ".npy":
-        return as_matrix(np.load(path, mmap_mode="r"), str(path))
-    if Path(path).suffix in (".csv", ".txt"):
-        delimiter = "," if Path(path).suffix == ".csv" else None
-        return as_matrix(np.loadtxt(path, delimiter=delimiter, ndmin=2), str(path))
-    return getattr(load_dataset(path, **{role: variable}), role)
+    """Read one matrix, a row an item: a NumPy array, or SciPy CSR.
+
+    Args:
+        path: a `.npy` file, a table of numbers, a LEAR file, or anything that `load_dataset` reads.
+        variable: the variable to take, named as for `load_dataset`.
+        role: `"image"` or `"text"`: which of a data set's matrices to take. Its rows are in the
+            order that `load_dataset` gives them.
+    """
+    return _load_role(path, variable, check_choice(role, ("image", "text"), "role"))
 
 
-def _read_archive(path: Path) -> dict[str, Any]:
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    if (version := arrays.pop("format_version", 1)) > FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {version}; upgrade savh-jax to read it")
-    for name in [key.removesuffix("/indptr") for key in arrays if key.endswith("/indptr")]:
-        from scipy.sparse import csr_array
-
-        data, indices, indptr, shape = (arrays.pop(f"{name}/{part}") for part in _CSR_PARTS)
-        arrays[name] = csr_array((data, indices, indptr), shape=tuple(shape))
-    return arrays
+def load_labels(path: str | Path, *, variable: str | None = None) -> np.ndarray:
+    """Read class numbers, class names or a 0/1 matrix, from any file that `load_matrix` reads."""
+    return _load_role(path, variable, "labels")
 
 
 def save_dataset(data: Dataset, path: str | Path) -> None:
-    """Write `data` to an `.npz` file. The file appears whole or not at all."""
+    """Write `data` to a `.npz` file, which replaces any that is there, whole or not at all."""
+    if not isinstance(data, Dataset):
+        raise ValueError(f"data must be a Dataset, but it is a {type(data).__name__}")
+    path = Path(path).expanduser()
+    if path.suffix != ".npz":
+        raise ValueError(f"a data set's file name must end in .npz, and {path} does not")
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder")
     values = {name: getattr(data, name) for name in ("image", "text", "labels", "ids", "captions")}
     values |= {f"side/{name}": value for name, value in data.side.items()}
     if data.split is not None:
         values |= {f"split/{part}": getattr(data.split, part) for part in _SPLIT_PARTS}
-    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION}
-    for name, value in values.items():
-        if is_sparse(value):
-            arrays |= {f"{name}/{part}": getattr(value, part) for part in _CSR_PARTS}
-        elif value is not None:
-            arrays[name] = value.astype(str) if value.dtype == object else value
-    partial = Path(f"{path}.{os.getpid()}.partial")
+    write_npz(path, values)
+
+
+def _locate(path: str | Path) -> Path:
+    if not isinstance(path, str | Path):
+        raise ValueError(f"path must name a file or a folder, but it is a {type(path).__name__}")
+    if str(path) == "emoji":
+        return Path(str(resources.files("savh_jax.data") / "emoji" / "emoji_dino.npz"))
+    return Path(path).expanduser()
+
+
+def _is_extra(variable: Variable) -> bool:
+    """Say whether this is one of the arrays that only our own format has."""
+    name = variable.name
+    own_name = name in ("ids", "captions") or name.startswith(("side/", "split/"))
+    return own_name and variable.file.suffix.lower() == ".npz"
+
+
+def _from_extras(extras: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: extras.get(name) for name in ("ids", "captions")}
+    fields["side"] = {
+        n.removeprefix("side/"): v for n, v in extras.items() if n.startswith("side/")
+    }
+    if any(name.startswith("split/") for name in extras):
+        fields["split"] = Split(
+            *(extras.get(f"split/{part}", np.zeros(0)) for part in _SPLIT_PARTS)
+        )
+    return fields
+
+
+def _load_role(path: str | Path, variable: str | None, role: str) -> Any:
+    path = _locate(path)
+    found = list_variables(path) if path.is_dir() else list_file(path)
+    catalogue = Catalogue(path, found, option="variable")
+    family = catalogue.only(role) if variable is None else catalogue.named(variable, role)
+    if len(found) == 1 or (len(family) == 1 and path.suffix.lower() == ".npz"):
+        return assemble({role: family})[role]
+    # The other roles settle which way a matrix lies and which rows are kept, if they are clear.
+    choices: dict[str, Any] = {"image": None, "text": None, "labels": None, role: variable}
     try:
-        with partial.open("wb") as file:
-            np.savez(file, **arrays)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        choose_roles(Catalogue(path, found), choices)
+    except ValueError:
+        return assemble({role: family})[role]
+    return getattr(load_dataset(path, **choices), role)
