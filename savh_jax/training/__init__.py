@@ -1,0 +1,1 @@
+"""The one network trainer, and its networks, batches and optimisers."""

@@ -1,0 +1,80 @@
+"""The networks, in Flax NNX. Import this only to train: a fitted model holds plain arrays."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, PRNGKeyArray, ScalarLike
+
+from savh_jax.encoders.bits import unpack_bits
+from savh_jax.encoders.network import NetworkEncoder
+from savh_jax.linalg.basics import float_dtype
+
+__all__ = ["MLP", "drop_half"]
+
+
+def drop_half(key: PRNGKeyArray | None, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
+    """Dropout at rate 0.5, or none without a key.
+
+    It draws one random bit for each unit. `nnx.Dropout` draws 32, which on a CPU can cost more
+    than the layer itself.
+    """
+    if key is None:
+        return x
+    words = jax.random.bits(key, (len(x), -(-x.shape[1] // 32)), jnp.uint32)
+    keep = unpack_bits(words.view(jnp.uint8), x.shape[1])
+    return jnp.where(keep, 2 * x, 0)
+
+
+class MLP(nnx.Module):
+    """Affine layers with a ReLU between each two.
+
+    Args:
+        widths: of the input, each hidden layer, and the output.
+        key: decides the first weights.
+        start: `"fan-in"` draws weights and biases uniformly from ±1/√inputs, as PyTorch does.
+            `"glorot"` draws weights from ±√(6 / (inputs + outputs)), with biases of zero.
+        last_deviation: if given, the last weights are normal with this standard deviation.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        key: PRNGKeyArray,
+        *,
+        start: Literal["fan-in", "glorot"] = "fan-in",
+        last_deviation: float | None = None,
+    ) -> None:
+        rngs, layers = nnx.Rngs(key), []
+        for depth, (inputs, outputs) in enumerate(itertools.pairwise(widths), 1):
+            weights, bias = nnx.initializers.glorot_uniform(), nnx.initializers.zeros_init()
+            if start == "fan-in":
+                weights = bias = _uniform(inputs**-0.5)
+            if last_deviation is not None and depth == len(widths) - 1:
+                weights = nnx.initializers.normal(last_deviation)
+            options = {"kernel_init": weights, "bias_init": bias, "param_dtype": float_dtype()}
+            layers.append(nnx.Linear(inputs, outputs, rngs=rngs, **options))
+        self.layers = nnx.List(layers)
+
+    def hidden(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
+        """The input of the last layer. Given a `dropout` key, half the hidden units are dropped."""
+        for depth, layer in enumerate(self.layers[:-1]):
+            key = None if dropout is None else jax.random.fold_in(dropout, depth)
+            x = drop_half(key, nnx.relu(layer(x)))
+        return x
+
+    def __call__(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
+        return self.layers[-1](self.hidden(x, dropout))
+
+    def to_encoder(self, gain: ScalarLike = 1.0) -> NetworkEncoder:
+        """The hash function `x -> self(gain * x)`, without dropout."""
+        first, *others = (layer.kernel[...] for layer in self.layers)
+        biases = tuple(layer.bias[...] for layer in self.layers)
+        return NetworkEncoder((gain * first, *others), biases)
+
+
+def _uniform(limit: float) -> nnx.Initializer:
+    return lambda key, shape, dtype: jax.random.uniform(key, shape, dtype, -limit, limit)
