@@ -64,13 +64,30 @@ def read_captions(
     text_keys = _text_keys(path, table, text_column, file_key, label_keys)
     captions = []
     for row in table.rows:
-        name = ", ".join(_values(path, row, file_key))
+        name = row.get(file_key)  # as written, since a file's name may be in any Unicode form
+        name = name.strip() if isinstance(name, str) else ", ".join(_values(path, row, file_key))
         cells = {key: _values(path, row, key) for key in (*text_keys, *label_keys)}
         texts = tuple(", ".join(cells[key]) for key in text_keys if cells[key])
         labels = tuple(label for key in label_keys for label in cells[key])
         if name or texts:
             captions.append(Caption(name, texts, labels))
+    if label_column is not None:
+        _check_labels(path, label_column, captions)
     return captions
+
+
+def _check_labels(path: Path, column: str, captions: Sequence[Caption]) -> None:
+    """A class typed in two ways would be scored as two classes."""
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(label for caption in captions for label in caption.labels):
+        key = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+        if (first := spellings.setdefault(key, label)) != label:
+            raise ValueError(
+                f"{path} has the labels {first!r} and {label!r}; spell them alike if they are one "
+                "class, or rename one"
+            )
+    if not spellings:
+        raise ValueError(f"{path}: the label column {column!r} is empty")
 
 
 def _key(path: Path, table: Table, column: str) -> str:

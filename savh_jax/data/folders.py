@@ -67,11 +67,12 @@ def match_names(
     """
     root, base = (_normal(path.resolve().as_posix()) for path in (folder, table.parent))
     exact = {posixpath.join(root, _normal(name)): row for row, name in enumerate(pictures)}
+    twins = {name: row for row, name in enumerate(pictures)} if len(exact) < len(pictures) else {}
     matches, others = {}, []
     for name in dict.fromkeys(filter(None, written)):
         paths = [posixpath.normpath(posixpath.join(start, _normal(name))) for start in (base, root)]
         if rows := [exact[path] for path in paths if path in exact]:
-            matches[name] = rows[0]
+            matches[name] = twins.get(name, rows[0])  # Linux keeps two forms of é apart
         else:
             others.append(name)
     if others:
@@ -102,11 +103,11 @@ def _match_loosely(
                 if depth < 2:
                     by_whole_name[ending].append(row)
 
-    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    claims: dict[int, list[tuple[str, str]]] = defaultdict(list)
     for name in names:
         key, *endings = _endings(_normal(name).casefold())
-        rows = by_ending.get(key)
-        # Where other rows are right as they stand, `cats/1.jpg` is missing and is not `1.jpg`.
+        # Where other rows are right as they stand, `cats/1.jpg` and `1.jpg` are not one picture.
+        rows = by_whole_name.get(key) or (None if taken else by_ending.get(key))
         if not rows and (not taken or _ABSOLUTE.match(key)):
             key = next((ending for ending in endings if ending in by_whole_name), key)
             rows = by_whole_name.get(key)
@@ -118,12 +119,16 @@ def _match_loosely(
                 f"{pictures[rows[1]]!r}; write its whole path from {folder}"
             )
         if rows[0] not in taken or _normal(name).casefold() == pictures[rows[0]].casefold():
-            claims[rows[0]].append((key.count("/"), name))
+            claims[rows[0]].append((key, name))
 
+    # If some paths lead through this folder's name, the others lead to other folders.
+    inside = f"{_normal(top).casefold()}/"
+    anchored = any(key.startswith(inside) for own in claims.values() for key, _ in own)
     matches = {}
-    for row, claimants in claims.items():
-        longest = max(claimants)[0]
-        best = [name for length, name in claimants if length == longest]
+    for row, own in claims.items():
+        own = [(k, n) for k, n in own if not anchored or k.startswith(inside) or not _is_cut(k, n)]
+        longest = max((key.count("/") for key, _ in own), default=0)
+        best = [name for key, name in own if key.count("/") == longest]
         rivals = list({posixpath.dirname(_normal(name).casefold()): name for name in best}.values())
         if len(rivals) > 1:
             raise ValueError(
@@ -132,6 +137,10 @@ def _match_loosely(
             )
         matches |= dict.fromkeys(best, row)
     return matches
+
+
+def _is_cut(key: str, name: str) -> bool:
+    return key != _normal(name).casefold()
 
 
 def _is_another_file(named: Path, picture: Path) -> bool:

@@ -1,6 +1,7 @@
 """HDF5 files: plain ones, and MATLAB's version 7.3, in which every axis is reversed."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -130,15 +131,18 @@ def _checked(path: Path, node: Any) -> Any:
 def _has_every_chunk(node: Any, file_size: int) -> bool:
     chunks: list[Any] = []
     node.id.chunk_iter(chunks.append)
-    counts = [-(-side // step) for side, step in zip(node.shape, node.chunks, strict=True)]
+    starts = [range(0, side, step) for side, step in zip(node.shape, node.chunks, strict=True)]
+    if len(chunks) != math.prod(map(len, starts)):
+        return False
     is_filtered = node.id.get_create_plist().get_nfilters() > 0
     chunk_bytes = math.prod(node.chunks) * node.dtype.itemsize
-    return len(chunks) == math.prod(counts) == len(
-        {chunk.chunk_offset for chunk in chunks}
-    ) and all(
+    return {chunk.chunk_offset for chunk in chunks} == set(itertools.product(*starts)) and all(
         chunk.byte_offset + chunk.size <= file_size
-        and ((is_filtered and not chunk.filter_mask) or chunk.size >= chunk_bytes)
-        and all(start < side for start, side in zip(chunk.chunk_offset, node.shape, strict=True))
+        and (
+            chunk.size == chunk_bytes
+            if not is_filtered
+            else not chunk.filter_mask or chunk.size >= chunk_bytes
+        )
         for chunk in chunks
     )
 

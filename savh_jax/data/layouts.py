@@ -177,8 +177,9 @@ def choose_roles(catalogue: Catalogue, choices: dict[str, str | int | None]) -> 
         if role not in roles:
             roles[role] = catalogue.usual(role, _members(roles))
     pixels = [v.name for v in catalogue.variables if _stem(v) in _PIXELS]
-    if len(catalogue.variables) == 1 and not (_members(roles) or pixels):
-        roles["image"] = catalogue.only("image")
+    own = [variable for variable in catalogue.variables if variable.file == catalogue.path]
+    if not roles["image"] and len(own) == 1 and own[0] not in _members(roles) and not pixels:
+        roles["image"] = catalogue.named(_stem(own[0]), "image")  # all that the named file holds
     if not roles["image"]:
         hint = f" ({pixels[0]} is raw pixels, not features)" if pixels else ""
         raise catalogue.error(f"no variable has a usual name for picture features{hint}", "image")

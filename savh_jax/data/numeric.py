@@ -1,5 +1,7 @@
 """Tables of numbers in text files, a row an item."""
 
+import contextlib
+import csv
 import itertools
 import re
 from collections.abc import Iterator
@@ -18,9 +20,11 @@ _SAMPLE_LINES = 100
 _ROW_NAMES = ("", "id", "index", "row", "unnamed0", "name", "file", "filename", "imageid")
 _LABEL_NAMES = ("label", "labels", "class", "classes", "category", "target")
 # A misspelt or missing number must stop the reading, and not pass for a heading.
-_MEANT_AS_NUMBER = re.compile(r"[-+−.]*\d.*|[-+]?(nan|inf|infinity)|#?n/?a|null|none|", re.I)
+_MISSING = re.compile(r"n/?a|null|none|#n/a|#[a-z/0]+[!?]|", re.IGNORECASE)
+_MEANT_AS_NUMBER = re.compile(rf"[-+−.]*\d.*|[-+]?(nan|inf)|{_MISSING.pattern}", re.IGNORECASE)
+_R_ROW_NAME = re.compile(r'"[^"]*"[^"\d]++\d[^"]*')  # R quotes a row's name, even if it is a number
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-_BLANK = re.compile(rf'[\s"{SEPARATORS}]*(#(?!N/A).*\s*)?')
+_BLANK = re.compile(rf'[\s"{SEPARATORS}]*+|#+\s.*', re.DOTALL)  # or a comment
 
 Line = tuple[int, str]
 
@@ -31,7 +35,12 @@ class _Form(NamedTuple):
     decimal_comma: bool = False
 
     def cells(self, line: str) -> list[str]:
-        return [cell.strip(' "') for cell in self.trim(line).split(self.separator)]
+        line = self.trim(line)
+        cells = line.split(self.separator)
+        if self.separator and '"' in line:
+            with contextlib.suppress(csv.Error):  # the fault is named when the line is parsed
+                cells = next(csv.reader([line], delimiter=self.separator))
+        return [cell.strip(' "') for cell in cells]
 
     def trim(self, line: str) -> str:
         return line.rstrip(f" \t\n{self.separator or ''}")
@@ -54,7 +63,8 @@ def _read(path: Path, sparse: bool) -> Any:
     form = _Form(_find_separator([line for _, line in sample]))
     rows = [form.cells(line) for _, line in sample]
     named = [len(row) > 1 + (not form.separator) and _starts_with_name(row) for row in rows]
-    form = form._replace(has_row_names=2 * sum(named) >= len(rows))
+    quoted = bool(sample and _R_ROW_NAME.fullmatch(sample[-1][1]))
+    form = form._replace(has_row_names=quoted or 2 * sum(named) >= len(rows))
     start = next((i for i, row in enumerate(rows) if _is_data(row[form.has_row_names :])), None)
     if start is None:
         if rows and not form.separator:
@@ -62,11 +72,10 @@ def _read(path: Path, sparse: bool) -> Any:
         raise ValueError(f"{path} is not a table of numbers: it has no row of numbers at its top")
     if len(rows) > start + 1 and _numbers_the_columns(rows[start], rows[start + 1]):
         start += 1
-    if start and len(header := rows[start - 1]) == len(rows[start]) > 1:
-        form = form._replace(has_row_names=form.has_row_names or _names_rows(header[0]))
-        _refuse_label_column(path, header[form.has_row_names :])
+    if start:
+        form = _apply_header(path, form, rows[start - 1], sample[start])
     cells = [cell for row in rows[start:] for cell in row[form.has_row_names :]]
-    form = form._replace(decimal_comma=_has_decimal_commas(cells))
+    form = form._replace(decimal_comma=form.separator != "," and _has_decimal_commas(cells))
     width = len(rows[start]) - form.has_row_names
     blocks = _read_blocks(path, itertools.chain(sample[start:], lines), form, width)
     return stack_rows(blocks, sparse)
@@ -90,7 +99,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _starts_with_name(row: list[str]) -> bool:
-    has_letters = any(map(str.isalpha, row[0])) and row[0].upper() not in ("NA", "N/A", "#N/A")
+    has_letters = any(map(str.isalpha, row[0])) and not _MISSING.fullmatch(row[0])
     return has_letters and not _is_number(row[0]) and _is_number(row[1])
 
 
@@ -112,12 +121,22 @@ def _numbers_the_columns(row: list[str], following: list[str]) -> bool:
     return (named and _names_rows(row[0])) or len(row) >= 8 or (len(row) > 1 and has_fractions)
 
 
-def _refuse_label_column(path: Path, header: list[str]) -> None:
-    if len(header) > 1 and (found := [name for name in header if column_key(name) in _LABEL_NAMES]):
+def _apply_header(path: Path, form: _Form, header: list[str], first: Line) -> _Form:
+    """Use the line above the numbers, if it is a header and not a title."""
+    number, line = first
+    width = len(form.cells(line))
+    if form.separator and width < len(header) <= line.count(form.separator) + 1:
+        raise ValueError(f"{path}, line {number}, column {width + 1}: the value is missing")
+    if len(header) != width or width == 1:
+        return form
+    form = form._replace(has_row_names=form.has_row_names or _names_rows(header[0]))
+    names = header[form.has_row_names :]
+    if len(names) > 1 and (found := [name for name in names if column_key(name) in _LABEL_NAMES]):
         raise ValueError(
             f"{path} has the column {found[0]!r} beside others; move the labels to a file of "
             "their own, or they would be read as a feature"
         )
+    return form
 
 
 def _has_decimal_commas(cells: list[str]) -> bool:
@@ -164,7 +183,8 @@ def _first_fault(path: Path, batch: list[Line], form: _Form, width: int) -> Valu
             continue
         cells = form.cells(line)[form.has_row_names :]
         for column, cell in enumerate(cells, 1 + form.has_row_names):
-            if _parse([cell.replace(",", ".") if form.decimal_comma else cell], form) is None:
+            value = _parse([cell.replace(",", ".") if form.decimal_comma else cell], form)
+            if value is None or value.size > 1:
                 found = f"{cell[:40]!r} is not a plain number" if cell else "the value is missing"
                 hint = "; write numbers as in 1234.5" if cell else ""
                 return ValueError(f"{path}, line {number}, column {column}: {found}{hint}")

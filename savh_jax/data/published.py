@@ -27,12 +27,13 @@ def list_wiki_classes(path: Path) -> list[Variable]:
     def read(sparse: bool) -> np.ndarray:
         classes = []
         for number, line in enumerate(read_lines(path), 1):
-            if match := re.fullmatch(r"\s*\S+\s+\S+\s+([0-9]{1,9})\s*", line):
-                classes.append(int(match[1]))
-            elif line.strip():
+            cells = re.findall(r'[^\s,;"]+', line)
+            if len(cells) == 3 and re.fullmatch(r"[0-9]{1,9}", cells[2]):
+                classes.append(int(cells[2]))
+            elif cells:
                 raise ValueError(
-                    f"{path}, line {number} is not a text id, an image id and a class number, "
-                    "with tabs between"
+                    f"{path}, line {number} must be a text id, an image id and a class number, "
+                    f"but it is {line.strip()[:80]!r}"
                 )
         return np.array(classes, np.int64)
 

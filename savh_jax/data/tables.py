@@ -60,7 +60,8 @@ def _parse(path: Path, text: str, first_line: int = 1) -> Any:
     try:
         return json.loads(text.rstrip(), parse_int=str, parse_float=str, parse_constant=_missing)
     except json.JSONDecodeError as error:
-        hint = "; name a JSON Lines file .jsonl" if error.msg == "Extra data" else ""
+        misnamed = error.msg == "Extra data" or text.strip() == "["
+        hint = "; .json is for one document, and .jsonl for a record a line" if misnamed else ""
         raise ValueError(
             f"{path}, line {first_line + error.lineno - 1}, column {error.colno} is not valid "
             f"JSON ({error.msg}){hint}"
@@ -147,7 +148,7 @@ def _find_header(
 ) -> tuple[int, str, list[str]]:
     """Return the first line after the header, the separator and the header's cells."""
     best: tuple[int, str, list[str]] = (0, ",", [])
-    best_rank = (False, 0)
+    latest, best_rank = best, (False, 0)
     for index, line in enumerate(lines[:_LINES_ABOVE_HEADER]):
         for separator in SEPARATORS:
             head = line[: csv.field_size_limit()].rstrip("\n")
@@ -155,13 +156,15 @@ def _find_header(
             names = [cell.strip(' "') for cell in cells]
             if any(map(is_file_name, names)) and len(cells) > 1:  # the rows have begun
                 if best_rank[0] or not is_file_name(names[0]) or best_rank[1] > 1:
-                    return best
+                    return latest
                 return index, separator, ["file_name", "caption"]
             # A title may hold a column's name too, but it has fewer cells than the header.
             rank = (any(map(is_header, names)), sum(map(bool, names)))
+            found = (index + 1, separator, [cell.replace('"', "") for cell in cells])
             if rank > best_rank:
-                unquoted = [cell.replace('"', "") for cell in cells]
-                best, best_rank = (index + 1, separator, unquoted), rank
+                best, latest, best_rank = found, found, rank
+            elif rank == best_rank and latest[0] <= index:
+                latest = found  # of equals, the one just above the pictures is the header
     return best
 
 
