@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES = {
+    "compilation": ("enable_compilation_cache",),
     "data.dataset": ("Dataset", "Split"),
     "data.loading": ("load_dataset", "save_dataset"),
     "data.splits": ("make_folds", "make_split"),
@@ -17,11 +18,18 @@ _MODULES = {
     "methods.model": ("Model",),
     "methods.table": ("get_method",),
     "progress": ("show_progress",),
+    "report.writing": ("write_report",),
     "retrieval.curves": ("precision_at_scopes", "precision_recall_by_radius"),
     "retrieval.evaluation": ("evaluate",),
     "retrieval.index": ("Index", "build_index"),
     "retrieval.searching": ("search", "search_radius"),
+    "runs.running": ("run_experiment",),
     "storage.saving": ("load", "save"),
+    "sweeps.arrays": ("sweep_data",),
+    "sweeps.program": ("sweep_grid",),
+    "sweeps.random_points": ("LogUniform", "Uniform", "random_search"),
+    "sweeps.results": ("SweepResult", "load_result"),
+    "sweeps.sweeping": ("cross_validate", "rerun", "sweep"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -59,14 +59,14 @@ def make_split(
     return Split(query=query, database=database, train=train)
 
 
-def make_folds(split: Split, n_folds: int = 5, seed: int = 0) -> list[Split]:
-    """Divide a split's training rows for cross-validation. Its queries play no part.
+def make_folds(rows: np.ndarray, n_folds: int = 5, seed: int = 0) -> list[Split]:
+    """Divide training rows, such as `split.train`, for cross-validation.
 
-    Each fold in turn is the queries, and the other training rows are both the training set and the
-    database. All folds have one size, so that one compiled program serves them: the few rows left
-    over are never queries.
+    Each fold in turn is the queries, and the other rows are both the training set and the database.
+    All folds have one size, so that one compiled program serves them: the few rows left over are
+    never queries.
     """
-    size = len(split.train) // check_count(n_folds, "n_folds", 2, len(split.train))
-    order = np.random.default_rng(seed).permutation(split.train)
+    size = len(rows) // check_count(n_folds, "n_folds", 2, len(rows))
+    order = np.random.default_rng(seed).permutation(rows)
     folds = [slice(fold * size, (fold + 1) * size) for fold in range(n_folds)]
     return [Split(order[fold], np.delete(order, fold), np.delete(order, fold)) for fold in folds]

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import dot, safe_inverse
+from savh_jax.linalg.basics import dot, safe_inverse, thin_svd
 from savh_jax.linalg.eigen import rank_floor
 from savh_jax.records import record, stored
 
@@ -46,5 +46,5 @@ class Ridge:
 
 def factor_ridge(features: Float[Array, "n d"]) -> Ridge:
     """Do the part of a ridge regression that depends on the features alone."""
-    left, values, right = jnp.linalg.svd(features, full_matrices=False)
+    left, values, right = thin_svd(features)
     return Ridge(left, jnp.where(values > rank_floor(values, features.shape), values, 0), right.T)

@@ -16,6 +16,7 @@ __all__ = [
     "mean_squared_distance",
     "safe_inverse",
     "squared_distances",
+    "thin_svd",
     "unit_rows",
     "unless",
 ]
@@ -82,6 +83,14 @@ def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> 
 
     firsts = jnp.minimum(jnp.arange(n_blocks) * size, n_rows - size)
     return jax.tree.map(join, lax.map(one_block, firsts))
+
+
+def thin_svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
+    """`jnp.linalg.svd`, but all NaN for input that is not finite, on which LAPACK can hang."""
+    finite = jnp.isfinite(matrix).all()
+    left, values, right = jnp.linalg.svd(jnp.where(finite, matrix, 0), full_matrices=False)
+    poison = jnp.where(finite, 0, jnp.nan).astype(matrix.dtype)
+    return left + poison, values + poison, right + poison
 
 
 def unless(good: Bool[Array, ""], value: T, fallback: Callable[[], T]) -> T:

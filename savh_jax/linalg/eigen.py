@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.linalg.basics import dot, gaussian, safe_inverse, unless
+from savh_jax.linalg.basics import dot, gaussian, safe_inverse, thin_svd, unless
 from savh_jax.linalg.polar import polar
 
 __all__ = [
@@ -130,7 +130,7 @@ def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Arra
         return squares, dot(matrix, right) * jnp.sqrt(safe_inverse(squares))[None, :]
 
     def by_svd() -> Array:
-        left, values, _ = jnp.linalg.svd(matrix, full_matrices=False)
+        left, values, _ = thin_svd(matrix)
         return left[:, :found] * (values[None, :found] > rank_floor(values, matrix.shape))
 
     # A Gram matrix is the fast way, but it squares the range of the singular values.

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.linalg.basics import dot, unless
+from savh_jax.linalg.basics import dot, thin_svd, unless
 
 __all__ = ["polar"]
 
@@ -23,10 +23,11 @@ def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
     root, converged = _inverse_square_root(dot(matrix.T, matrix))
 
     def by_svd() -> Array:
-        left, _, right = jnp.linalg.svd(matrix, full_matrices=False)
+        left, _, right = thin_svd(matrix)
         return dot(left, right)
 
-    return unless(converged, dot(matrix, root), by_svd)
+    # A diverged member of a batch must not send the others down the slow path.
+    return unless(converged | ~jnp.isfinite(matrix).all(), dot(matrix, root), by_svd)
 
 
 def _inverse_square_root(gram: Float[Array, "k k"]) -> tuple[Float[Array, "k k"], Bool[Array, ""]]:

@@ -1,7 +1,7 @@
 """What a method is: a parameter record and a list of stages, after the shared feature scaling."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -100,6 +100,26 @@ class Method:
     reconstructed: bool = False
     search_space: tuple[tuple[str, tuple[Any, ...]], ...] = ()
 
+    def describe(self) -> dict[str, Any]:
+        """What it needs, what it encodes, and its parameters, as plain values."""
+        text = {"unused": [], "optional": ["text if there is any"], "required": ["text"]}
+        return {
+            "name": self.name,
+            "summary": self.summary,
+            "reconstructed": self.reconstructed,
+            "needs": ["pictures", *text[self.text], *["labels"] * self.supervised],
+            "encodes": ["pictures", *["text"] * self.encodes_text],
+            "parameters": [
+                {
+                    "name": field.name,
+                    "default": field.default,
+                    "static": field.metadata["static"],
+                    "meaning": field.metadata["doc"],
+                }
+                for field in fields(self.params)
+            ],
+        }
+
     def pipeline(self, params: Params) -> tuple[Stage, ...]:
         """Every stage from the raw inputs to `outcome`, linked."""
         scaling = (image_scaler, text_scaler, image, text, side)
@@ -114,6 +134,6 @@ class Method:
         labels: Float[Array, "n c"] | None = None,
         side: Mapping[str, Array] | None = None,
     ) -> Model:
-        """Fit as one pure function, to `jit` or `vmap`. Unlike `savh_jax.fit`, it checks nothing."""
+        """Fit as one pure function, to `jit` or `vmap`. Unlike `savh.fit`, it checks nothing."""
         results = stages.run(self.pipeline(params), params, raw_inputs(image, text, labels, side))
         return Model(self.name, params, **results["outcome"])

@@ -14,6 +14,27 @@ DEFAULT_METHOD = "savh"
 
 METHODS = {
     "savh": "savh.definition:SAVH",
+    "sph": "shallow.sph:SPH",
+    "sklsh": "shallow.sklsh:SKLSH",
+    "agh": "shallow.agh:AGH",
+    "sth": "shallow.sth:STH",
+    "itq": "shallow.itq:ITQ",
+    "cvh": "shallow.cvh:CVH",
+    "chmis": "shallow.chmis:CHMIS",
+    "imh": "shallow.imh:IMH",
+    "lssh": "shallow.lssh:LSSH",
+    "cmfh": "shallow.cmfh:CMFH",
+    "bre": "shallow.bre:BRE",
+    "scm-seq": "shallow.scm:SCM_SEQ",
+    "scm-orth": "shallow.scm:SCM_ORTH",
+    "sgeh": "deep.sgeh:SGEH",
+    "djsrh": "deep.djsrh:DJSRH",
+    "jdsh": "deep.jdsh:JDSH",
+    "dsah": "deep.dsah:DSAH",
+    "dgcpn": "deep.dgcpn:DGCPN",
+    "udcmh": "deep.udcmh:UDCMH",
+    "dbrc": "deep.dbrc:DBRC",
+    "ucch": "deep.ucch:UCCH",
 }
 """Where each method is defined, under `savh_jax.methods`. It is imported when first asked for."""
 

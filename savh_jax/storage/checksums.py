@@ -27,4 +27,4 @@ def checksum(arrays: Mapping[str, Any]) -> str:
         step = max(1, _VALUES_PER_BLOCK // max(1, int(np.prod(array.shape[1:]))))
         for first in range(0, array.shape[0], step):
             digest.update(dense_rows(array, slice(first, first + step), dtype).tobytes())
-    return digest.hexdigest()[:32]
+    return f"sha256:{digest.hexdigest()[:32]}"

@@ -8,31 +8,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
-import numpy as np
 
+from savh_jax.hosts import agreed, to_host
 from savh_jax.storage.archive import Archive
 
-__all__ = ["Journal", "open_journal", "to_host"]
+__all__ = ["Journal", "open_journal"]
 
 FORMAT_VERSION = 1
 _WORK_PER_SAVE = 40  # work this many times as long as a save takes, so that saves cost 2.5%
-
-
-def to_host(tree: Any) -> Any:
-    """Copy arrays to NumPy, from other hosts too. On several hosts, all must call this together."""
-
-    def fetch(leaf: Any) -> Any:
-        if not isinstance(leaf, jax.Array):
-            return leaf
-        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-            leaf = jax.random.key_data(leaf)
-        if leaf.is_fully_addressable or leaf.is_fully_replicated:
-            return np.asarray(leaf)
-        from jax.experimental.multihost_utils import process_allgather
-
-        return process_allgather(leaf, tiled=True)
-
-    return jax.tree.map(fetch, tree)
 
 
 class Journal:
@@ -59,7 +42,7 @@ class Journal:
         """Set an entry, and save all of them if enough work has been done since the last save."""
         self._entries[name] = tree
         self._unsaved = True
-        if self.is_saved and _first_host_says(time.monotonic() >= self._next_save):
+        if self.is_saved and agreed(time.monotonic() >= self._next_save):
             self.save()
 
     def discard(self, name: str) -> None:
@@ -78,15 +61,6 @@ class Journal:
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
 
 
-def _first_host_says(decision: bool) -> bool:
-    """Make every host take one decision. It is also a barrier."""
-    if jax.process_count() == 1:
-        return decision
-    from jax.experimental.multihost_utils import broadcast_one_to_all
-
-    return bool(broadcast_one_to_all(np.int32(decision)))
-
-
 @contextlib.contextmanager
 def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> Iterator[Journal]:
     """Hold the checkpoint folder `path` for one run, and save at its end or on Ctrl-C.
@@ -103,7 +77,7 @@ def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> I
         if archive.exists():
             _check_identity(archive, identity)
         journal = Journal(archive, identity)
-        _first_host_says(True)  # every host has read the folder before the first one writes
+        agreed(True)  # every host has read the folder before the first one writes
         try:
             yield journal
         except KeyboardInterrupt:
@@ -122,6 +96,6 @@ def _check_identity(archive: Archive, identity: Mapping[str, Any]) -> None:
     ]
     if changes:
         raise ValueError(
-            f"{archive.path} is the checkpoint of other data or settings ({'; '.join(changes[:3])}); "
-            "use another folder"
+            f"{archive.path} is the checkpoint of other data or settings "
+            f"({'; '.join(changes[:3])}); use another folder"
         )

@@ -12,7 +12,15 @@ from savh_jax.methods.table import get_method
 from savh_jax.retrieval.index import Index
 from savh_jax.storage.archive import Archive, read_manifest
 
-__all__ = ["FORMAT_VERSIONS", "archive_for", "load", "model_as_tree", "model_from_tree", "save"]
+__all__ = [
+    "FORMAT_VERSIONS",
+    "archive_for",
+    "load",
+    "load_origin",
+    "model_as_tree",
+    "model_from_tree",
+    "save",
+]
 
 FORMAT_VERSIONS = {"model": 1, "code index": 1}
 
@@ -34,14 +42,16 @@ def model_from_tree(tree: dict[str, Any]) -> Model:
     return Model(**(tree | on_device | {"params": params}))
 
 
-def save(value: Model | Index, path: str | os.PathLike[str]) -> None:
+def save(value: Model | Index, path: str | os.PathLike[str], *, origin: Any = None) -> None:
     """Save a model or an index as the folder `path`.
 
     One saved there before is replaced, in a single step: a save that fails or is killed leaves it
-    whole. Any other file or folder at `path` is refused.
+    whole. Any other file or folder at `path` is refused. `origin` is a tree of plain values and
+    arrays to keep with a model, such as its split; `load_origin` reads it.
     """
     if isinstance(value, Model):
-        archive_for(path, "model").write(model_as_tree(value), about={"method": value.method})
+        tree = {"model": model_as_tree(value), "origin": origin}
+        archive_for(path, "model").write(tree, about={"method": value.method})
     elif isinstance(value, Index):
         archive_for(path, "code index").write(value)
     else:
@@ -52,6 +62,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Load the model or index that `save` wrote. No stored code is run."""
     if read_manifest(Path(path).expanduser())["kind"] == "code index":
         return archive_for(path, "code index").read()
+    return model_from_tree(_read_model(path)["model"])
+
+
+def load_origin(path: str | os.PathLike[str]) -> Any:
+    """Load the `origin` that a model was saved with."""
+    return _read_model(path)["origin"]
+
+
+def _read_model(path: str | os.PathLike[str]) -> Any:
     archive = archive_for(path, "model")
     get_method(archive.manifest()["about"]["method"])
-    return model_from_tree(archive.read())
+    return archive.read()

@@ -1,0 +1,51 @@
+"""`savh evaluate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from savh_jax.cli import options
+from savh_jax.cli.output import print_json, print_table
+
+
+def command(
+    model: options.SavedModel,
+    data: options.Data,
+    k: Annotated[
+        str, Option("-k", help="How many results of each query to score, or all.")
+    ] = "100",
+    task: options.Task = "image-to-image",
+    tie_aware: Annotated[
+        bool, Option("--tie-aware", help="Also give the mean AP over all orders within ties.")
+    ] = False,
+    protocol: options.Protocol = None,
+    queries: options.Queries = None,
+    seed: options.Seed = 0,
+    image: options.Image = None,
+    text: options.Text = None,
+    labels: options.Labels = None,
+    json: options.Json = False,
+) -> None:
+    """Score a model's search against a data set's labels.
+
+    On the data that the model was fitted on, it uses the split saved with the model, and refuses
+    queries that were training rows.
+    """
+    import savh_jax as savh
+    from savh_jax.runs.trials import describe_split, encode_split, split_for_scoring
+    from savh_jax.storage.saving import load_origin
+
+    loaded = savh.load(model)
+    dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
+    split, name = split_for_scoring(dataset, load_origin(model), protocol, queries, seed)
+    scores = savh.evaluate(
+        *encode_split(loaded, dataset, split, task),
+        k=None if k == "all" else options.parse_value(k),
+        n_bits=loaded.n_bits,
+        tie_aware=tie_aware,
+    )
+    if json:
+        print_json(scores | {"method": loaded.method, "task": task, "protocol": name})
+    else:
+        title = f"{loaded.method}, {task}, top {k}; {name}: {describe_split(split, train=False)}"
+        print_table([{"score": key, "value": value} for key, value in scores.items()], title)

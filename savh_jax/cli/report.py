@@ -1,0 +1,25 @@
+"""`savh report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from savh_jax.cli import options
+from savh_jax.cli.output import print_json
+
+
+def command(
+    run: Annotated[Path, Argument(help="A folder that 'savh run' wrote.")],
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="The folder to write; by default RUN/report.")
+    ] = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Write a run's tables (Markdown, LaTeX, CSV), its figures (PNG, PDF) and one HTML page."""
+    import savh_jax as savh
+
+    options.refuse_existing(out, overwrite)
+    page = savh.write_report(run, out)
+    print_json({"page": str(page)}) if json else print(f"Report: {page}")

@@ -1,0 +1,104 @@
+"""`savh sweep`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from savh_jax.cli import options
+from savh_jax.cli.output import print_table
+from savh_jax.methods.table import DEFAULT_METHOD
+
+if TYPE_CHECKING:
+    from savh_jax.sweeps.results import SweepResult
+
+
+def command(
+    data: options.Data,
+    grid: Annotated[
+        list[str] | None,
+        Option("--grid", "-g", metavar="NAME=A,B,...", help="An axis of the grid. Repeatable."),
+    ] = None,
+    method: options.MethodName = DEFAULT_METHOD,
+    bits: options.Bits = 64,
+    seed: options.Seed = 0,
+    param: options.Parameters = None,
+    random: Annotated[
+        int | None,
+        Option(help="Draw this many points. An axis may then be log:LOW:HIGH or uniform:LOW:HIGH."),
+    ] = None,
+    protocol: options.Protocol = None,
+    queries: options.Queries = None,
+    train: options.Train = None,
+    splits: Annotated[
+        int | None, Option(min=1, max=1000, help="Repeat on this many splits.")
+    ] = None,
+    k: options.CutOff = 100,
+    task: options.Task = "image-to-image",
+    metric: Annotated[str, Option(help="map, or agreement, which needs no labels.")] = "map",
+    validate: Annotated[
+        str | None, Option(help="Choose a point by five-fold map or agreement on training rows.")
+    ] = None,
+    checkpoint: options.Checkpoint = None,
+    out: Annotated[
+        list[Path] | None, Option("--out", "-o", help="A .json or .csv file. Repeatable.")
+    ] = None,
+    image: options.Image = None,
+    text: options.Text = None,
+    labels: options.Labels = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Fit and score every point of a parameter grid.
+
+    Example: savh sweep emoji -m savh -g lam=0.01,1 -g use_text=true,false
+    """
+    import savh_jax as savh
+    from savh_jax.runs.trials import choose_split, describe_split
+    from savh_jax.sweeps.results import check_result_path
+
+    params = options.method_parameters(method, param, n_bits=bits, seed=seed)
+    axes = {name: _parse_axis(text, random) for name, text in options.parse_pairs(grid).items()}
+    for path in out or ():
+        check_result_path(path, overwrite=overwrite, resuming=checkpoint is not None)
+    dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
+    chosen = [choose_split(dataset, protocol, queries, train, seed + i) for i in range(splits or 1)]
+    result = savh.sweep(
+        dataset,
+        chosen if splits else chosen[0],
+        axes if random is None else savh.random_search(axes, random, seed),
+        method=method,
+        k=k,
+        task=task,
+        metric=metric,
+        validate=validate,
+        checkpoint_dir=checkpoint,
+        **params,
+    )
+    for path in out or ():
+        result.to_csv(path) if path.suffix.lower() == ".csv" else result.to_json(path)
+    print(result.to_json()) if json else print_result(result, describe_split(chosen[0]))
+
+
+def _parse_axis(text: str, random: int | None) -> Any:
+    from savh_jax.sweeps.random_points import LogUniform, Uniform
+
+    match [options.parse_value(part) for part in text.split(":")]:
+        case ["log" | "uniform" as kind, int() | float() as low, int() | float() as high]:
+            if random is None:
+                raise ValueError(f"{text} is a distribution, so it needs --random N")
+            return LogUniform(low, high) if kind == "log" else Uniform(low, high)
+    return [options.parse_value(part) for part in text.split(",")]
+
+
+def print_result(result: "SweepResult", split: str) -> None:
+    """Print a row a setting, averaged over the splits, and what went wrong where."""
+    from savh_jax.runs.summaries import summarise_sweep
+
+    record = result.record
+    bits = f", {record['settings']['n_bits']} bits" if "n_bits" in record["settings"] else ""
+    title = f"{record['method']}{bits}, {record['task']}, top {record['k']}; {split}"
+    rows, notes = summarise_sweep(result)
+    print_table(rows, title)
+    for note in notes:
+        print(note)

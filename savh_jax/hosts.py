@@ -1,0 +1,34 @@
+"""Agreement between the processes of a `jax.distributed` run. All must make each call together."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+__all__ = ["agreed", "to_host"]
+
+
+def agreed(value: int) -> int:
+    """Return the first process's `value`, so that all take one decision. It is also a barrier."""
+    if jax.process_count() == 1:
+        return value
+    from jax.experimental.multihost_utils import broadcast_one_to_all
+
+    return int(broadcast_one_to_all(np.int32(value)))
+
+
+def to_host(tree: Any) -> Any:
+    """Copy a tree's JAX arrays to NumPy, from other hosts too. Random keys become their bits."""
+
+    def fetch(leaf: Any) -> Any:
+        if not isinstance(leaf, jax.Array):
+            return leaf
+        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            leaf = jax.random.key_data(leaf)
+        if leaf.is_fully_addressable or leaf.is_fully_replicated:
+            return np.asarray(leaf)
+        from jax.experimental.multihost_utils import process_allgather
+
+        return process_allgather(leaf, tiled=True)
+
+    return jax.tree.map(fetch, tree)

@@ -1,0 +1,1 @@
+"""Experiments: configs in, tables and figures out."""

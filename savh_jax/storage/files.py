@@ -1,0 +1,71 @@
+"""Single files: written whole or not at all, and as CSV or JSON that other programs read right."""
+
+import contextlib
+import csv
+import io
+import json
+import math
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+__all__ = ["as_csv", "as_json", "replacing", "write_text"]
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only if the block ends without an error."""
+    path = Path(path).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".savh-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(f"could not write {path}: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Replace `path` with `text` in UTF-8."""
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def as_json(value: Any) -> str:
+    """Strict JSON: arrays become lists, and NaN and infinity become null."""
+
+    def plain(node: Any) -> Any:
+        if isinstance(node, np.ndarray | np.generic):
+            return node.tolist() if node.dtype.kind in "biu" else plain(node.tolist())
+        if isinstance(node, Mapping):
+            return {key: plain(item) for key, item in node.items()}
+        if isinstance(node, list | tuple):
+            return [plain(item) for item in node]
+        return None if isinstance(node, float) and not math.isfinite(node) else node
+
+    return json.dumps(plain(value), ensure_ascii=False)
+
+
+def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A table in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+            return f"'{value}"
+        return "" if isinstance(value, float) and math.isnan(value) else value
+
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [map(cell, columns), *([cell(row.get(name)) for name in columns] for row in rows)]
+    )
+    return text.getvalue()

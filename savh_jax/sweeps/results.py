@@ -1,0 +1,187 @@
+"""A sweep's scores, with the record that reruns it, as arrays, tables and files."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from savh_jax.checks import check_known
+from savh_jax.data.dataset import Split
+from savh_jax.storage.checksums import checksum
+from savh_jax.storage.files import as_csv, as_json, write_text
+from savh_jax.sweeps.grid import Axes, list_points, names_of
+
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = ["SweepResult", "check_result_path", "load_result"]
+
+FORMAT_VERSION = 1
+_KIND = "sweep result"
+_REPEATS = ("split", "seed")
+_FIGURES = {"scores": float, "info": float, "errors": bool, "warnings": bool}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepResult:
+    """What `sweep` returns. Every array has an axis for each of `axes`, in that order.
+
+    Attributes:
+        axes: the values along each axis.
+        scores: `map` and `precision` (or `agreement`), `chance`, `distinct_codes`, `bit_balance`
+            and, if asked for, `validation`. They are NaN where a point failed.
+        info: the method's scalar diagnostics.
+        errors: each reason for failure that arose, with the points that it applies to.
+        warnings: likewise, for points that were scored but are in doubt.
+        splits: the rows that were used.
+        record: the method, settings, cut-off, task, data checksum, versions and device.
+    """
+
+    axes: Axes
+    scores: dict[str, np.ndarray]
+    info: dict[str, np.ndarray]
+    errors: dict[str, np.ndarray]
+    warnings: dict[str, np.ndarray]
+    splits: list[Split]
+    record: dict[str, Any]
+
+    @classmethod
+    def from_reports(
+        cls, axes: Axes, reports: Mapping[str, Any], splits: list[Split], record: dict[str, Any]
+    ) -> "SweepResult":
+        """Keep of a sweep's messages only those that apply somewhere."""
+        errors, warnings = (
+            {
+                text: np.asarray(flags == 1)
+                for text, flags in reports[kind].items()
+                if np.any(flags == 1)
+            }
+            for kind in ("errors", "warnings")
+        )
+        return cls(axes, reports["scores"], reports["info"], errors, warnings, splits, record)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def failed(self) -> np.ndarray:
+        """Where a point diverged or was refused."""
+        return np.any([np.zeros(self.shape, bool), *self.errors.values()], axis=0)
+
+    def best(self, **where: Any) -> dict[str, Any]:
+        """The swept values with the highest validation score, averaged over splits and seeds.
+
+        Args:
+            **where: hold some axes at one value, as in `best(n_bits=32, split=0)`.
+        """
+        if "validation" not in self.scores:
+            raise ValueError(
+                "choosing by the queries' scores would overstate them: pass validate='map' or "
+                "validate='agreement' to sweep, or ask for oracle() and report it as one"
+            )
+        return self._highest("validation", where)
+
+    def oracle(self, **where: Any) -> dict[str, Any]:
+        """As `best`, but by the queries' own score: an upper bound, and not a fair result."""
+        return self._highest(self.record["metric"], where)
+
+    def _highest(self, score: str, where: Mapping[str, Any]) -> dict[str, Any]:
+        points = list_points(self.axes)
+        check_known(where, points.values, "axis")
+        tuned = [name for name in points.values if name not in _REPEATS]
+        groups: dict[tuple[Any, ...], list[float]] = {}
+        for point, value in enumerate(self.scores[score].ravel()):
+            values = points.at(point)
+            if all(values[name] == wanted for name, wanted in where.items()):
+                groups.setdefault(tuple(values[name] for name in tuned), []).append(value)
+        means = {key: float(np.mean(v)) for key, v in groups.items() if not np.isnan(v).any()}
+        if not means:
+            raise ValueError(f"no point has a score{f' where {where}' if where else ''}")
+        return dict(zip(tuned, max(means, key=means.__getitem__), strict=True))
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """A dictionary a point: its values, scores and info, `failed`, and any `message`."""
+        points = list_points(self.axes)
+        figures = self.scores | self.info | {"failed": self.failed}
+        columns = {name: array.ravel().tolist() for name, array in figures.items()}
+        messages = {text: flags.ravel() for text, flags in (self.errors | self.warnings).items()}
+        return [
+            points.at(point)
+            | {name: column[point] for name, column in columns.items()}
+            | {"message": " / ".join(text for text, flags in messages.items() if flags[point])}
+            for point in range(len(points))
+        ]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """`to_rows` as a DataFrame, with the record in its `attrs`."""
+        import pandas
+
+        frame = pandas.DataFrame(self.to_rows())
+        frame.attrs = self.record
+        return frame
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return, and write to `path` if given, a row a point with the record in further columns."""
+        record = {name: self.record[name] for name in ("method", "task", "k", "data", "device")}
+        record |= self.record["settings"]
+        record["versions"] = ", ".join(" ".join(pair) for pair in self.record["versions"].items())
+        checksums = [checksum(vars(split)) for split in self.splits]
+        rows = [
+            row | record | {"split_rows": checksums[row.get("split", 0)]} for row in self.to_rows()
+        ]
+        return _written(as_csv(rows), path)
+
+    def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return, and write to `path` if given, the whole result. `load_result` reads it."""
+        content: dict[str, Any] = {"kind": _KIND, "version": FORMAT_VERSION, "record": self.record}
+        content["axes"] = [{"name": key, "values": values} for key, values in self.axes.items()]
+        content |= {name: getattr(self, name) for name in _FIGURES}
+        return _written(as_json(content | {"splits": [vars(s) for s in self.splits]}), path)
+
+    def __repr__(self) -> str:
+        axes = ", ".join(f"{'+'.join(names_of(key))}: {len(v)}" for key, v in self.axes.items())
+        return f"SweepResult({self.record['method']!r}, {{{axes}}}, scores={list(self.scores)})"
+
+
+def _written(text: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        write_text(path, text)
+    return text
+
+
+def check_result_path(path: Path, *, overwrite: bool, resuming: bool) -> None:
+    """Check, before a sweep, where its result is to go. A resumed sweep may replace a result."""
+    if path.suffix.lower() not in (".json", ".csv"):
+        raise ValueError(f"a result is written as .json or .csv, and {path} is neither")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            start = file.readline(1 << 16)
+        if not (resuming and (_KIND.encode() in start or b",split_rows" in start)):
+            raise FileExistsError(f"{path} exists; pass --overwrite to replace it")
+
+
+def load_result(path: str | os.PathLike[str]) -> SweepResult:
+    """Read a result that `SweepResult.to_json` wrote."""
+    try:
+        content = json.loads(Path(path).expanduser().read_bytes())
+        if content["kind"] != _KIND:
+            raise ValueError(f"it holds a {content['kind']}")
+        if content["version"] > FORMAT_VERSION:
+            raise ValueError(f"it has format version {content['version']}; upgrade savh_jax")
+        axes: Axes = {}
+        for axis in content["axes"]:
+            name, values = axis["name"], axis["values"]
+            axes |= {name: values} if isinstance(name, str) else {(*name,): [*map(tuple, values)]}
+        figures = {
+            kind: {name: np.array(values, dtype) for name, values in content[kind].items()}
+            for kind, dtype in _FIGURES.items()
+        }
+        splits = [Split(**rows) for rows in content["splits"]]
+        return SweepResult(axes, splits=splits, record=content["record"], **figures)
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} cannot be read as a sweep result: {error}") from None
