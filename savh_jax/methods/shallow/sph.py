@@ -1,0 +1,47 @@
+"""Spectral hashing.
+
+The data are taken as uniform on a box along their principal axes, and the bits are the signs of
+that box's smoothest Laplacian eigenfunctions. On axis `j`, where the training rows run from `a_j`
+over a range `R_j`, these are
+
+    cos(k π (x·P_j − a_j) / R_j),    k = 1, 2, …
+
+and the `L` of lowest frequency `k π / R_j` are kept. A long axis gives several, so any `L` works.
+
+Weiss, Torralba and Fergus, "Spectral hashing", NIPS 2008.
+"""
+
+import jax.numpy as jnp
+from jax import lax
+
+from savh_jax.encoders.linear import LinearEncoder
+from savh_jax.linalg.basics import safe_inverse
+from savh_jax.methods.method import Method
+from savh_jax.methods.model import Fitted
+from savh_jax.methods.params import Params
+from savh_jax.methods.shallow.encoders import CosineEncoder
+from savh_jax.methods.shallow.views import Principal, principal, uninformative
+from savh_jax.methods.stages import stage
+
+__all__ = ["SPH"]
+
+
+@stage()
+def fitted(params: Params, principal: Principal) -> Fitted:
+    mean, axes, coordinates = principal
+    lowest, ranges = coordinates.min(axis=0), jnp.ptp(coordinates, axis=0)
+    harmonics = jnp.arange(1, params.n_bits + 1, dtype=ranges.dtype)
+    half_waves, kept = lax.top_k((ranges[:, None] / harmonics[None, :]).ravel(), params.n_bits)
+    axis, frequencies = kept // params.n_bits, jnp.pi * safe_inverse(half_waves)
+    weights = axes[:, axis] * frequencies[None, :]
+    phase = LinearEncoder(weights, mean @ weights + lowest[axis] * frequencies)
+    encoder = CosineEncoder(phase, jnp.zeros_like(frequencies))
+    return Fitted({"image": encoder}, errors=uninformative(coordinates))
+
+
+SPH = Method(
+    name="sph",
+    summary="spectral hashing (Weiss et al., 2008)",
+    params=Params,
+    stages=lambda params: [principal, fitted],
+)
