@@ -79,12 +79,15 @@ def _as_pairs(labels: Any, name: str) -> _Pairs:
         raise ValueError(f"{name} are missing")
     if not is_sparse(labels):
         try:
-            labels = np.asarray(labels)
+            array = np.asarray(labels)
         except ValueError:
             raise ValueError(
                 f"{name} have rows of different lengths; give several labels an item as a 0/1 "
                 "matrix with a column a class"
             ) from None
+        # NumPy would turn a NaN in a list of names into the name "nan".
+        is_name_list = array.dtype.kind == "U" and isinstance(labels, list | tuple)
+        labels = np.asarray(labels, object) if is_name_list else array
     if labels.ndim not in (1, 2):
         raise ValueError(f"{name} must have a row an item, but their shape is {labels.shape}")
     if labels.ndim == 2 and labels.shape[1] != 1:
@@ -137,4 +140,4 @@ def _from_objects(items: list[Any], name: str) -> np.ndarray:
                 f"{name} must be all names or all numbers, but row {row} (counting from 0) "
                 f"has {item!r}"
             )
-    return np.array(items)
+    return np.array([item.decode() if isinstance(item, bytes) else item for item in items])

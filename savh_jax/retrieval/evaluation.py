@@ -1,13 +1,25 @@
-"""Mean average precision of codes against labels."""
+"""Mean average precision of codes against labels, with what is needed to read it."""
 
+import warnings
 from typing import Any
 
-from savh_jax.data.labels import pack_labels
-from savh_jax.retrieval.index import build_index
-from savh_jax.retrieval.metrics import average_precision, code_statistics, relevance
-from savh_jax.retrieval.searching import search
+import jax
+import numpy as np
 
-__all__ = ["evaluate"]
+from savh_jax.checks import check_count
+from savh_jax.data.labels import pack_labels
+from savh_jax.retrieval import whole
+from savh_jax.retrieval.judged import as_judged, count_relevant, is_deep, top_hits
+from savh_jax.retrieval.metrics import average_precision, word_statistics
+from savh_jax.retrieval.ties import chance_average_precision, tie_aware_average_precision
+
+__all__ = ["CollapseWarning", "chance_level", "evaluate", "has_collapsed"]
+
+_statistics = jax.jit(word_statistics)
+
+
+class CollapseWarning(UserWarning):
+    """So many items share a code that ties, and not the codes, decide the ranking."""
 
 
 def evaluate(
@@ -17,11 +29,96 @@ def evaluate(
     database_labels: Any,
     k: int | None = 100,
     n_bits: int | None = None,
+    *,
+    tie_aware: bool = False,
 ) -> dict[str, Any]:
-    """Score the ranking of the database for each query."""
-    index = build_index(database_codes, n_bits=n_bits)
-    ids = search(index, query_codes, min(k or len(index), len(index))).ids
-    hits = relevance(*pack_labels(query_labels, database_labels), ids)
-    scores = {"map": average_precision(hits).mean(), "precision": hits.mean()}
-    scores |= code_statistics(index.codes, index.n_bits)
-    return {name: value.item() for name, value in scores.items()} | {"k": k}
+    """Rank the database for each query by Hamming distance, and score the top `k`.
+
+    An item is relevant if it shares a label with the query. Equal distances rank by database row.
+    A query with no hit scores 0 and counts. Collapsed codes give a `CollapseWarning`.
+
+    Args:
+        query_codes: packed codes, `(q, bytes)`, of items that are not in the database.
+        database_codes: packed codes, `(n, bytes)`.
+        query_labels: class numbers, class names, or a 0/1 matrix with a column a class.
+        database_labels: in the same form.
+        k: the cut-off; `None` scores the whole ranking.
+        n_bits: the length of a code, if it does not fill its last byte.
+        tie_aware: also give `map_tie_aware`, at the cost of another pass over all pairs.
+
+    Returns:
+        Python numbers. The scores are means over the queries.
+
+        | Key | Meaning |
+        | --- | --- |
+        | `map` | the sum of precision at each hit in the top `k`, over the number of those hits |
+        | `map_min_relevant` | the same sum, over min(`k`, number of relevant items) |
+        | `map_tie_aware` | `map`, averaged over all orders within ties |
+        | `precision`, `recall` | in the top `k` |
+        | `chance`, `chance_precision` | the expected `map` and `precision` of a random ranking |
+        | `distinct_codes`, `bit_balance` | of the database; see `metrics.code_statistics` |
+        | `k`, `n_bits`, `n_queries`, `n_database` | what was scored |
+    """
+    k = None if k is None else check_count(k, "k (None scores the whole ranking)")
+    judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
+    index = judged.database
+    depth = min(k or len(index), len(index))
+    deep = k is None or is_deep(judged, depth)
+    if deep or tie_aware:
+        counts = whole.count_by_distance(judged)
+        n_relevant = counts[..., 1].sum(1)
+    else:
+        n_relevant = count_relevant(judged.query_labels, judged.database_labels)
+    if deep:
+        sums, n_hits = whole.sum_precision(judged, counts, depth)
+    else:
+        batches = [(average_precision(hits), hits.sum(1)) for hits in top_hits(judged, k)]
+        means, n_hits = np.hstack(batches)
+        sums = means * n_hits
+    scores = {
+        "map": sums / np.maximum(n_hits, 1),
+        "map_min_relevant": sums / np.clip(n_relevant, 1, depth),
+        **({"map_tie_aware": tie_aware_average_precision(counts, depth)} if tie_aware else {}),
+        "precision": n_hits / depth,
+        "recall": n_hits / np.maximum(n_relevant, 1),
+        "chance": chance_average_precision(n_relevant, len(index), depth),
+        "chance_precision": n_relevant / len(index),
+    }
+    found = _statistics(index.place(), len(index), index.n_bits)
+    statistics = {name: value.item() for name, value in found.items()}
+    _warn(statistics, len(index), index.n_bits, n_relevant)
+    sizes = {"n_bits": index.n_bits, "n_queries": len(judged.queries), "n_database": len(index)}
+    return {name: float(s.mean()) for name, s in scores.items()} | statistics | {"k": k} | sizes
+
+
+def chance_level(query_labels: Any, database_labels: Any, k: int | None = 100) -> float:
+    """Return the expected mAP@k of a random ranking: `evaluate`'s `chance`, without any codes."""
+    k = None if k is None else check_count(k, "k")
+    queries, items = pack_labels(query_labels, database_labels)
+    if not (len(queries) and len(items)):
+        raise ValueError("a chance level needs at least one query and one database item")
+    depth = min(k or len(items), len(items))
+    return float(chance_average_precision(count_relevant(queries, items), len(items), depth).mean())
+
+
+def has_collapsed(distinct_codes: Any, bit_balance: Any, n_items: int, n_bits: int) -> Any:
+    """Judge `metrics.code_statistics` of `n_items` codes, singly or as arrays.
+
+    Codes have collapsed if the number of distinct ones is below the square root of the number
+    there could be, or if their bit balance is below 0.1.
+    """
+    too_few = distinct_codes < min(n_items, 2 ** int(n_bits)) ** 0.5
+    return too_few | ((bit_balance < 0.1) & (n_items >= 32))
+
+
+def _warn(statistics: dict[str, Any], n_items: int, n_bits: int, n_relevant: np.ndarray) -> None:
+    if has_collapsed(**statistics, n_items=n_items, n_bits=n_bits):
+        message = (
+            f"the codes have collapsed: {n_items:,} items have {statistics['distinct_codes']:,} "
+            f"distinct codes of {n_bits} bits, with a bit balance of "
+            f"{statistics['bit_balance']:.2f}, so the order of the database can decide the score"
+        )
+        warnings.warn(message, CollapseWarning, stacklevel=3)
+    if not n_relevant.any():
+        message = "no query shares a label with any database item, so every score is 0"
+        warnings.warn(message, stacklevel=3)

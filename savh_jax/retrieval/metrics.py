@@ -1,38 +1,95 @@
-"""Scores of a ranking, as pure functions."""
+"""Scores of a ranking and statistics of codes, as pure functions."""
+
+from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Integer, UInt8
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Int, Integer, UInt8, UInt32
 
-from savh_jax.encoders.bits import unpack_bits
+from savh_jax.retrieval.hamming import as_words
 
-__all__ = ["average_precision", "code_statistics", "relevance"]
+__all__ = ["average_precision", "code_statistics", "relevance", "share_label", "word_statistics"]
 
 
 def relevance(
-    query_labels: Integer[Array, "q w"],
-    database_labels: Integer[Array, "n w"],
+    query_labels: Integer[ArrayLike, "q w"],
+    database_labels: Integer[ArrayLike, "n w"],
     ids: Int[Array, "q k"],
 ) -> Bool[Array, "q k"]:
-    """Say which results share a label with their query. Labels come from `pack_labels`."""
-    query, found = jnp.asarray(query_labels)[:, None], jnp.asarray(database_labels)[ids]
-    if query.dtype == jnp.uint32:
-        return ((query & found) != 0).any(-1) & (ids >= 0)
-    query, found = query[..., None], found[..., None, :]
-    return ((query == found) & (query >= 0)).any((-1, -2)) & (ids >= 0)
+    """Say which results share a label with their query. The id -1 is never relevant.
+
+    The labels come from one call of `data.labels.pack_labels`.
+    """
+    found = jnp.asarray(database_labels)[ids]
+    return share_label(jnp.asarray(query_labels)[:, None], found) & (ids >= 0)
 
 
-def average_precision(hits: Bool[Array, "*q k"]) -> Float[Array, "*q"]:
-    """Return the mean precision at each query's hits; a query with no hit scores 0."""
-    found = jnp.cumsum(hits, axis=-1)
-    precision = found / jnp.cumsum(jnp.ones_like(found), axis=-1)
-    return jnp.where(hits, precision, 0).sum(-1) / jnp.maximum(hits.sum(-1), 1)
+def share_label(first: Any, second: Any) -> Any:
+    """Compare packed labels, `(..., w)` NumPy or JAX arrays that broadcast against each other."""
+    if first.dtype == np.uint32:
+        return ((first & second) != 0).any(-1)
+    first, second = first[..., None], second[..., None, :]
+    return ((first == second) & (first >= 0)).any((-1, -2))
 
 
-def code_statistics(codes: UInt8[Array, "n bytes"], n_bits: int) -> dict[str, Array]:
-    """Return the number of `distinct_codes` and the `bit_balance` (1 even, 0 constant)."""
-    ordered = codes[jnp.lexsort(codes.T)]
-    ones = unpack_bits(codes, n_bits).mean(0)
+def average_precision(hits: Any) -> Any:
+    """Return the mean of the precision at each hit, for boolean `(..., k)` hits in ranked order.
+
+    The divisor is the number of hits among the `k`, and a query with no hit scores 0. A JAX array
+    gives a JAX array, and a NumPy array gives float64 NumPy.
+    """
+    places = np.arange(1, hits.shape[-1] + 1).reshape((1,) * (hits.ndim - 1) + (-1,))
+    return (hits * hits.cumsum(-1) / places).sum(-1) / hits.sum(-1).clip(min=1)
+
+
+def code_statistics(codes: UInt8[ArrayLike, "n bytes"], n_bits: int) -> dict[str, Array]:
+    """Describe how well one or more codes use their bits.
+
+    Returns:
+        `distinct_codes`, and `bit_balance`: the mean over bits of `1 − |2p − 1|`, where `p` is the
+        share of codes with that bit set. It is 1 if every bit halves the codes, 0 if none varies.
+    """
+    words = as_words(codes)
+    return word_statistics(words, len(words), n_bits)
+
+
+def word_statistics(
+    words: UInt32[Array, "capacity words"], n_rows: ArrayLike, n_bits: ArrayLike
+) -> dict[str, Array]:
+    """Do the work of `code_statistics` on the first `n_rows` rows. Both numbers may be traced."""
+    is_real = jnp.arange(len(words)) < n_rows
+    planes = jnp.where(is_real[None], words.T, 0)
+    ones = lax.map(lambda bit: (planes >> bit & 1).sum(1), jnp.arange(32, dtype=jnp.uint32))
+    rarer = jnp.minimum(ones, jnp.asarray(n_rows, ones.dtype) - ones) / n_rows
     return {
-        "distinct_codes": 1 + (ordered[1:] != ordered[:-1]).any(1).sum(),
-        "bit_balance": 1 - jnp.abs(2 * ones - 1).mean(),
+        "distinct_codes": _count_distinct(planes, is_real),
+        "bit_balance": 2 * rarer.sum() / n_bits,
     }
+
+
+def _count_distinct(planes: UInt32[Array, "words n"], waiting: Bool[Array, " n"]) -> Array:
+    """Count exactly by hashing, which is many times faster than a sort on a CPU.
+
+    In each round, the first waiting row of each bucket is counted, and the rows equal to it retire.
+    The others try again under a new hash, so a few rounds suffice.
+    """
+    n_rows = len(waiting)
+    rows, n_buckets = jnp.arange(n_rows, dtype=jnp.int32), 1 << n_rows.bit_length()
+
+    def count_round(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        count, waiting = state
+        hashes = count.astype(jnp.uint32)  # it grows in every round
+        for plane in planes:
+            for _ in range(2):
+                hashes = (hashes ^ plane) * np.uint32(0x9E3779B1)
+                hashes ^= hashes >> 15
+        buckets = hashes % n_buckets
+        first = jnp.full(n_buckets, n_rows, rows.dtype)
+        first = first.at[buckets].min(jnp.where(waiting, rows, n_rows))[buckets]
+        differs = (planes != jnp.take(planes, first, axis=1, mode="clip")).any(0)
+        return count + (first == rows).sum(dtype=count.dtype), waiting & differs
+
+    # Starting from the data keeps the loop's types the same inside `shard_map`.
+    start = jnp.zeros_like(planes[0, 0], jnp.int32), waiting | jnp.zeros_like(planes[0], bool)
+    return lax.while_loop(lambda state: state[1].any(), count_round, start)[0]

@@ -1,28 +1,184 @@
-"""Top-k and radius search of an index."""
+"""Top-k and radius search of an index, in batches of a few fixed shapes."""
 
+import functools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as Spec
 
-from savh_jax.retrieval.hamming import nearest
-from savh_jax.retrieval.index import Index
+from savh_jax.checks import check_count
+from savh_jax.progress import track
+from savh_jax.retrieval import hamming
+from savh_jax.retrieval.index import SHARDS, Index, as_codes, to_words
 
-__all__ = ["Neighbors", "search", "search_radius"]
+__all__ = ["MAX_RESULTS", "WIDE_VECTORS", "Neighbors", "search", "search_batches", "search_radius"]
+
+MAX_RESULTS = 1 << 29
+"""The most results that one call returns, over all its queries: 4 GiB of distances and ids."""
+
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+"""Compiler options that let a CPU use AVX-512 at its full width. Other devices ignore them."""
+
+_FEW_QUERIES = 12  # up to here, a pass for each query beats one pass with most lanes empty
 
 
 class Neighbors(NamedTuple):
+    """Search results, nearest first. Both are `int32`."""
+
     distances: np.ndarray
     ids: np.ndarray
 
 
-def search(index: Index, query_codes: Any, k: int = 100) -> Neighbors:
-    """Find each query's `k` nearest codes."""
-    found = jax.jit(nearest, static_argnums=2)(query_codes, index.codes, k)
-    return Neighbors(*map(np.asarray, found))
+def search(
+    index: Index, query_codes: Any, k: int = 100, *, devices: Sequence[Any] | None = None
+) -> Neighbors:
+    """Find the `k` codes nearest to each query in Hamming distance, exactly.
+
+    Args:
+        index: from `build_index`.
+        query_codes: packed codes of the index's length, `(q, bytes)`.
+        k: how many results to give each query.
+        devices: JAX devices to divide the database among; by default, the first alone. If they
+            span several processes, each makes the same call and each gets the whole result.
+
+    Returns:
+        `(distances, ids)`, each `(q, k)`. Equal distances come in row order. If the index has
+        fewer than `k` codes, the places left over have the id -1 and the distance 2³¹ − 1.
+    """
+    queries = _as_queries(index, query_codes)
+    k = check_count(k, "k", 1, hamming.MAX_K)
+    _check_results(len(queries) * k, "a smaller k")
+    distances = np.full((len(queries), k), hamming.MISSING, np.int32)
+    ids = np.full((len(queries), k), -1, np.int32)
+    for rows, found in search_batches(index, queries, k, devices):
+        places = slice(found.ids.shape[1])
+        distances[rows, places], ids[rows, places] = found
+    return Neighbors(distances, ids)
 
 
-def search_radius(index: Index, query_codes: Any, radius: int = 2) -> list[Neighbors]:
-    """Find, for each query, every code within `radius`."""
-    found = zip(*search(index, query_codes, len(index)), strict=True)
-    return [Neighbors(d[d <= radius], ids[d <= radius]) for d, ids in found]
+def search_batches(
+    index: Index, queries: np.ndarray, k: int, devices: Sequence[Any] | None = None
+) -> Iterator[tuple[slice, Neighbors]]:
+    """Yield each batch of checked queries' rows, and its `min(k, len(index))` nearest codes."""
+    if not len(index):
+        return
+    database, n_rows = index.place(devices), np.int32(len(index))
+    shard_rows, n_words = database.sharding.shard_shape(database.shape)
+    k = min(k, len(database))
+    large = hamming.is_large(len(queries), shard_rows, k)
+    for rows, batch in _batches(queries, hamming.batch_size(shard_rows, n_words, k)):
+        found = _nearest(batch, database, n_rows, k, large, database.sharding.mesh)
+        yield (
+            rows,
+            Neighbors(*(np.asarray(part)[: rows.stop - rows.start, :n_rows] for part in found)),
+        )
+
+
+def search_radius(
+    index: Index, query_codes: Any, radius: int = 2, *, devices: Sequence[Any] | None = None
+) -> list[Neighbors]:
+    """Find every code within `radius` of each query, the boundary included.
+
+    The arguments are as for `search`.
+
+    Returns:
+        One `(distances, ids)` for each query: nearest first, and equal distances in row order.
+    """
+    queries = _as_queries(index, query_codes)
+    radius = min(check_count(radius, "radius", 0), index.n_bits)
+    if not len(index):
+        return [Neighbors(np.zeros(0, np.int32), np.zeros(0, np.int32)) for _ in queries]
+    database, codes = index.place(devices), np.asarray(index.codes)
+    matches: list[Neighbors] = []
+    n_matches = 0
+    for rows, batch in _batches(queries, hamming.batch_size(*database.shape, k=1)):
+        marks = np.asarray(_mark(batch, database, np.uint32(radius), database.sharding.mesh))
+        lanes, ids = _marked(marks, rows.stop - rows.start, len(index), n_matches)
+        n_matches += len(ids)
+        matches += _in_order(queries[rows], codes, lanes, ids)
+    return matches
+
+
+def _marked(
+    marks: np.ndarray, n_queries: int, n_rows: int, n_earlier: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the query and the row of each bit that `hamming.mark_within` set."""
+    marks = marks[: -(-n_rows // 16), :n_queries].astype("<u2")
+    marks[-1] &= 0xFFFF >> -n_rows % 16  # the rows after the last are spare
+    where = np.flatnonzero(marks != 0)
+    words = marks.ravel().take(where)
+    _check_results(n_earlier + int(np.bitwise_count(words).sum()), "a smaller radius")
+    bits = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little").view(bool))
+    runs, lanes = np.divmod(where.take(bits >> 4).astype(np.uint32), n_queries)
+    return lanes, (16 * runs + (bits & 15)).astype(np.int32)
+
+
+def _in_order(
+    queries: np.ndarray, codes: np.ndarray, lanes: np.ndarray, ids: np.ndarray
+) -> Iterator[Neighbors]:
+    ids = ids.take(np.argsort(lanes.astype(np.uint8), kind="stable"))
+    ends = np.bincount(lanes, minlength=len(queries)).cumsum()
+    for query, found in zip(queries, np.split(ids, ends[:-1]), strict=True):
+        distances = np.bitwise_count(codes.take(found, axis=0) ^ query).sum(1, dtype=np.uint16)
+        order = np.argsort(distances, kind="stable")
+        yield Neighbors(distances.take(order).astype(np.int32), found.take(order))
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=WIDE_VECTORS)
+def _nearest(
+    queries: jax.Array, database: jax.Array, n_rows: jax.Array, k: int, large: bool, mesh: Mesh
+) -> tuple[jax.Array, jax.Array]:
+    def on_shard(queries: jax.Array, shard: jax.Array, n_rows: jax.Array) -> tuple:
+        if mesh.size == 1:
+            return hamming.nearest_in_batch(queries, shard, n_rows, k, large)
+        first = lax.axis_index(SHARDS) * len(shard)
+        n_here = jnp.clip(n_rows - first, 0, len(shard))
+        found, ids = hamming.nearest_in_batch(queries, shard, n_here, min(k, len(shard)), large)
+        # The shards are in row order, so among equal distances the earlier result is the lower row.
+        shared = (found, jnp.where(ids < 0, -1, first + ids))
+        found, ids = lax.all_gather(shared, SHARDS, axis=1, tiled=True)
+        found, ids = lax.sort((found, ids), num_keys=1, is_stable=True)
+        return found[:, :k], ids[:, :k]
+
+    return _over_shards(on_shard, mesh)(queries, database, n_rows)
+
+
+@functools.partial(jax.jit, static_argnums=3, compiler_options=WIDE_VECTORS)
+def _mark(queries: jax.Array, database: jax.Array, radius: jax.Array, mesh: Mesh) -> jax.Array:
+    def on_shard(queries: jax.Array, shard: jax.Array, radius: jax.Array) -> jax.Array:
+        return lax.all_gather(hamming.mark_within(queries, shard, radius), SHARDS, tiled=True)
+
+    return _over_shards(on_shard, mesh)(queries, database, radius)
+
+
+def _over_shards(function: Any, mesh: Mesh) -> Any:
+    specs = (Spec(), Spec(SHARDS), Spec())
+    return jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=Spec(), check_vma=False)
+
+
+def _batches(queries: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+    size = size if len(queries) > _FEW_QUERIES else 1
+    with track("Searching", len(queries)) as advance:
+        for first in range(0, len(queries), size):
+            rows = slice(first, min(first + size, len(queries)))
+            yield rows, np.ascontiguousarray(to_words(queries[rows], size).T)
+            advance(rows.stop - first)
+
+
+def _as_queries(index: Any, query_codes: Any) -> np.ndarray:
+    if not isinstance(index, Index):
+        raise ValueError(f"index must come from build_index, but it is a {type(index).__name__}")
+    return as_codes(query_codes, "query_codes", index.n_bits)
+
+
+def _check_results(n_results: int, remedy: str) -> None:
+    if n_results > MAX_RESULTS:
+        raise ValueError(
+            f"the search has {n_results:,} results or more, but the limit is {MAX_RESULTS:,}; "
+            f"use {remedy}, or fewer queries at a time"
+        )

@@ -1,0 +1,63 @@
+"""Precision against scope, and precision and recall against Hamming radius."""
+
+from typing import Any
+
+import numpy as np
+
+from savh_jax.checks import check_count
+from savh_jax.retrieval import whole
+from savh_jax.retrieval.judged import as_judged, is_deep, top_hits
+
+__all__ = ["precision_at_scopes", "precision_recall_by_radius"]
+
+
+def precision_at_scopes(
+    query_codes: Any,
+    database_codes: Any,
+    query_labels: Any,
+    database_labels: Any,
+    scopes: Any = range(100, 1001, 100),
+    n_bits: int | None = None,
+) -> np.ndarray:
+    """Return the mean share of relevant items in the top N, for each N in `scopes`.
+
+    A scope beyond the size of the database takes all of it. The other arguments and the rules are
+    those of `evaluate`.
+    """
+    scopes = [check_count(scope, "a scope") for scope in np.ravel(scopes).tolist()]
+    if not scopes:
+        raise ValueError("scopes is empty; give the numbers of results to score")
+    judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
+    depths = np.array([min(scope, len(judged.database)) for scope in scopes])
+    if is_deep(judged, deepest := int(depths.max())):
+        by_place = whole.count_by_place(judged, whole.count_by_distance(judged), deepest)
+    else:
+        by_place = sum(hits.sum(0) for hits in top_hits(judged, deepest))
+    return np.cumsum(by_place)[depths - 1] / (depths * len(judged.queries))
+
+
+def precision_recall_by_radius(
+    query_codes: Any,
+    database_codes: Any,
+    query_labels: Any,
+    database_labels: Any,
+    n_bits: int | None = None,
+) -> dict[str, np.ndarray]:
+    """Score the items within each radius from 0 to `n_bits`, the boundary included.
+
+    The arguments are those of `evaluate`. A query that finds nothing has precision 0, one with no
+    relevant item has recall 0, and both count.
+
+    Returns:
+        Arrays of length `n_bits + 1`: `radius`; the mean `precision` and `recall`; and `answered`,
+        the share of queries that find anything.
+    """
+    judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
+    within = whole.count_by_distance(judged).cumsum(1)
+    found, hits = within.sum(2), within[..., 1]
+    return {
+        "radius": np.arange(found.shape[1]),
+        "precision": (hits / np.maximum(found, 1)).mean(0),
+        "recall": (hits / np.maximum(hits[:, -1:], 1)).mean(0),
+        "answered": (found > 0).mean(0),
+    }

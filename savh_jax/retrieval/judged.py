@@ -1,0 +1,92 @@
+"""Codes and labels of queries and of a database, checked once for every score and curve."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from savh_jax.checks import check_same_rows
+from savh_jax.data.labels import pack_labels
+from savh_jax.retrieval.index import Index, as_codes, build_index
+from savh_jax.retrieval.metrics import share_label
+from savh_jax.retrieval.searching import search_batches
+
+__all__ = ["Judged", "as_judged", "count_relevant", "is_deep", "top_hits"]
+
+_COINCIDENCES = 16
+_VALUES_PER_BLOCK = 1 << 22
+
+
+class Judged(NamedTuple):
+    """A search whose results can be judged. The labels are packed."""
+
+    queries: np.ndarray
+    database: Index
+    query_labels: np.ndarray
+    database_labels: np.ndarray
+
+
+def as_judged(
+    query_codes: Any,
+    database_codes: Any,
+    query_labels: Any,
+    database_labels: Any,
+    n_bits: int | None = None,
+) -> Judged:
+    """Check the arguments of a score."""
+    index = build_index(as_codes(database_codes, "database_codes", n_bits), n_bits=n_bits)
+    queries = as_codes(query_codes, "query_codes", index.n_bits)
+    if not (len(queries) and len(index)):
+        raise ValueError(f"there are no {'database' if len(queries) else 'query'} codes to score")
+    labels = pack_labels(query_labels, database_labels, names=("query_labels", "database_labels"))
+    check_same_rows({"query_codes": queries, "query_labels": labels[0]})
+    check_same_rows({"database_codes": index.codes, "database_labels": labels[1]})
+    judged = Judged(queries, index, *labels)
+    _check_apart(judged)
+    return judged
+
+
+def _check_apart(judged: Judged) -> None:
+    """Refuse queries that are the first or the last rows of the database.
+
+    Good codes may be a function of the label, and then separate items match too. So a match counts
+    only if the queries have many more different codes than their labels account for.
+    """
+    queries, index, labels, database_labels = judged
+    for end, rows in (("first", slice(len(queries))), ("last", slice(-len(queries), None))):
+        same_codes = np.array_equal(queries, index.codes[rows])
+        if not (same_codes and np.array_equal(labels, database_labels[rows])):
+            continue
+        n_pairs = len(_distinct(np.hstack([queries, labels.view(np.uint8)]))[0])
+        if n_pairs >= len(_distinct(labels)[0]) + _COINCIDENCES:
+            raise ValueError(
+                f"the queries are the {end} {len(queries):,} rows of the database (same codes, "
+                "same labels), so each would find itself; keep them apart, as make_split does"
+            )
+
+
+def count_relevant(query_labels: np.ndarray, database_labels: np.ndarray) -> np.ndarray:
+    """Return how many database items share a label with each query. The labels are packed."""
+    kinds, counts = _distinct(database_labels)
+    step = max(1, _VALUES_PER_BLOCK // (kinds.size * kinds.shape[1]))
+    blocks = (query_labels[first : first + step] for first in range(0, len(query_labels), step))
+    return np.concatenate([share_label(block[:, None], kinds[None]) @ counts for block in blocks])
+
+
+def top_hits(judged: Judged, k: int) -> Iterator[np.ndarray]:
+    """Yield, for each batch of queries, which of its `k` nearest codes are relevant."""
+    for rows, found in search_batches(judged.database, judged.queries, k):
+        yield share_label(judged.query_labels[rows, None], judged.database_labels[found.ids])
+
+
+def is_deep(judged: Judged, k: int) -> bool:
+    """Say whether placing every item (`retrieval.whole`) is cheaper than searching for `k`."""
+    return k > min(max(512, len(judged.database) // 32), 1 << 20)
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Do `np.unique(rows, axis=0, return_counts=True)`, which is slow for a single column."""
+    if rows.shape[1] > 1:
+        return np.unique(rows, axis=0, return_counts=True)
+    values, counts = np.unique(rows, return_counts=True)
+    return values[:, None], counts

@@ -1,0 +1,112 @@
+"""The k smallest of many small whole numbers, for each column of a matrix.
+
+`lax.top_k` and `lax.sort` handle one value at a time on a CPU, and would take nine tenths of a
+search. The routines here use only operations on whole rows, so each column has a vector lane.
+They take most of a second to compile, so a job that is not `large` gets the built-in ones.
+"""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, UInt, UInt32
+
+__all__ = ["smallest", "sort_columns", "take_rows", "unfused"]
+
+_WORD = 32
+
+
+def smallest(values: UInt[Array, "m q"], k: int, largest: int, large: bool) -> UInt32[Array, "k q"]:
+    """Return the rows of each column's `k` smallest values, none of which exceeds `largest`.
+
+    Ties go to the lower row. The result is not sorted, but equal values come in row order. The
+    `k`-th value is found by counting; the rows below it, and then those equal to it, are taken.
+    """
+    if not large:
+        # Only float32 has a fast kernel, and only while the barrier keeps its result whole.
+        _, rows = lax.top_k(-values.T.astype(jnp.float32), k)
+        return lax.optimization_barrier(rows).T.astype(jnp.uint32)
+    n_rows, n_columns = values.shape
+    values = jnp.pad(values, ((0, -n_rows % _WORD), (0, 0)), constant_values=largest)
+    values = values.reshape(-1, _WORD, n_columns)
+
+    bits = (1 << np.arange(_WORD, dtype=np.uint32))[None, :, None]
+
+    def try_bit(state: tuple[Array, Array, Array], bit: Array) -> tuple[tuple, None]:
+        kth, below, up_to = state
+        marks = jnp.where(values < (kth | bit)[None], bits, 0).sum(1, dtype=jnp.uint32)
+        too_few = lax.population_count(marks).sum(0, keepdims=True) < k
+        kth = jnp.where(too_few, kth | bit, kth)
+        return (kth, jnp.where(too_few, marks, below), jnp.where(too_few, up_to, marks)), None
+
+    none = jnp.zeros_like(values[:, 0], jnp.uint32)
+    start = (jnp.zeros_like(values[0, :1]), none, ~none)
+    (_, below, up_to), _ = lax.scan(try_bit, start, _falling_bits(largest, values.dtype))
+    return _first_ones(jnp.concatenate([below, up_to ^ below]), k) % (len(values) * _WORD)
+
+
+def _first_ones(words: UInt32[Array, "m q"], k: int) -> UInt32[Array, "k q"]:
+    """Return where the first `k` ones are, reading each column as one string of bits."""
+    counts = lax.population_count(words)
+    before = counts.cumsum(0, dtype=jnp.uint32) - counts
+    wanted = jnp.arange(k, dtype=jnp.uint32)[:, None]
+    zeros = jnp.zeros_like(words, shape=(k, words.shape[1]))
+    row = _bisect(lambda row: take_rows(before, row) <= wanted, len(words) - 1, zeros)
+    row = jnp.minimum(row, len(words) - 1)
+    word, skip = take_rows(words, row), wanted - take_rows(before, row)
+    bit = _bisect(lambda bit: lax.population_count(word & ((1 << bit) - 1)) <= skip, 31, zeros)
+    return row * _WORD + bit
+
+
+def _bisect(holds: Callable[[Array], Array], largest: int, zeros: Array) -> Array:
+    """Return the last number for which `holds` is true, among those as long as `largest`."""
+
+    def try_bit(found: Array, bit: Array) -> tuple[Array, None]:
+        return jnp.where(holds(found | bit), found | bit, found), None
+
+    return lax.scan(try_bit, zeros, _falling_bits(largest, zeros.dtype))[0]
+
+
+def _falling_bits(largest: int, dtype: np.dtype) -> np.ndarray:
+    return 1 << np.arange(largest.bit_length(), dtype=dtype)[::-1]
+
+
+def sort_columns(keys: UInt32[Array, "k q"], large: bool) -> UInt32[Array, "k q"]:
+    """Sort each column, by a bitonic network where there are columns enough to fill the lanes."""
+    if not large or keys.shape[1] < _WORD:
+        return lax.sort(keys, dimension=0, is_stable=False)
+    n_levels = (len(keys) - 1).bit_length()
+    rows = jnp.arange(1 << n_levels)
+    padded = jnp.pad(keys, ((0, len(rows) - len(keys)), (0, 0)), constant_values=~np.uint32(0))
+    # Row r meets row r ^ flip: first its mirror image in a run, then ever nearer rows.
+    flips = [
+        flip
+        for level in range(n_levels)
+        for flip in [(2 << level) - 1, *(1 << step for step in reversed(range(level)))]
+    ]
+
+    def exchange(keys: Array, flip: Array) -> tuple[Array, None]:
+        others = jnp.take(keys, rows ^ flip, axis=0, mode="clip")
+        is_first = (rows < rows ^ flip)[:, None]
+        return jnp.where(is_first, jnp.minimum(keys, others), jnp.maximum(keys, others)), None
+
+    return lax.scan(exchange, padded, np.array(flips, rows.dtype))[0][: len(keys)]
+
+
+def take_rows(matrix: Array, rows: UInt32[Array, "k q"]) -> Array:
+    """Return `matrix[rows[i, j], j]`, reading the last row for any row beyond it."""
+    return jnp.take_along_axis(matrix, rows, axis=0, mode="clip")
+
+
+def unfused(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Make the compiler store a function's arguments and result, not merge it with its neighbours.
+
+    Merged, these loops lose their vector instructions and run up to 40 times slower. On a CPU,
+    `lax.optimization_barrier` alone is dropped before loops are merged; a branch is not.
+    """
+
+    def never(*arrays: Array) -> Array:
+        return jnp.zeros_like(function(*arrays))
+
+    return lambda *arrays: lax.cond(lax.optimization_barrier(True), function, never, *arrays)

@@ -1,0 +1,157 @@
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import faiss
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from savh_jax.retrieval import hamming, searching
+from savh_jax.retrieval.index import MAX_ROWS, build_index
+from savh_jax.retrieval.searching import search, search_radius
+from tests.retrieval.reference import LADDER, ZERO, assert_nearest, assert_within, make_codes
+
+
+@given(
+    n_bits=st.integers(1, 64),
+    n_rows=st.integers(1, 300) | st.integers(4097, 8192),
+    n_queries=st.integers(13, 140),
+    noise=st.sampled_from([0, 0.02, 0.5]),
+    radius=st.integers(0, 5),
+    seed=st.integers(0, 1000),
+)
+def test_results_equal_those_of_faiss(n_bits, n_rows, n_queries, noise, radius, seed):
+    queries = make_codes(n_queries, n_bits, seed, noise)
+    database = make_codes(n_rows, n_bits, seed + 1, noise)
+    index, peer = build_index(database, n_bits=n_bits), faiss.IndexBinaryFlat(8 * queries.shape[1])
+    peer.add(database)
+    found = search(index, queries, k=20)
+    np.testing.assert_array_equal(found.distances, peer.search(queries, 20)[0])
+    assert_nearest(found, queries, database, 20)
+    ends, _, ids = peer.range_search(queries, radius + 1)  # Faiss leaves out the boundary
+    expected = np.split(ids, ends[1:-1].astype(int))
+    for match, rows in zip(search_radius(index, queries, radius), expected, strict=True):
+        np.testing.assert_array_equal(np.sort(match.ids), np.sort(rows))
+
+
+@pytest.mark.parametrize(("n_bits", "n_queries"), [(1, 2), (256, 13), (1024, 1)])
+def test_the_shortest_and_longest_codes_reach_their_greatest_distance(n_bits, n_queries):
+    database = make_codes(40, n_bits)
+    opposite = np.unpackbits(database[:n_queries], axis=1, count=n_bits, bitorder="little") == 0
+    queries = np.packbits(opposite, axis=1, bitorder="little")
+    index = build_index(database, n_bits=n_bits)
+    found = search(index, queries, k=41)
+    assert_nearest(found, queries, database, 41)
+    assert found.distances[0, 39] == n_bits
+    for radius in (n_bits // 2, 10**12):
+        assert_within(search_radius(index, queries, radius), queries, database, radius)
+
+
+def test_a_large_job_on_an_index_with_spare_rows():
+    queries, database = make_codes(200, 32, 1, 0.05), make_codes(70_001, 32, 2, 0.05)
+    queries[0] = database[-1]  # the spare rows repeat this code
+    assert hamming.is_large(len(queries), len(database), 100)
+    assert_nearest(search(build_index(database), queries), queries, database, 100)
+
+
+def test_the_ladder():
+    index = build_index(LADDER.tolist())
+    distances, ids = search(index, ZERO, k=7)
+    assert ids.tolist() == [[0, 1, 2, 3, 4, -1, -1]]
+    assert distances.tolist() == [[0, 1, 2, 3, 4, 2**31 - 1, 2**31 - 1]]
+    assert [part.tolist() for part in search_radius(index, [[3]], 1)[0]] == [[0, 1, 1], [2, 1, 3]]
+    assert_nearest(search(index, ZERO, k=5000), ZERO, LADDER, 5000)
+
+
+def test_an_empty_index_and_no_queries():
+    empty = build_index(LADDER[:0])
+    assert search(empty, ZERO, k=2).ids.tolist() == [[-1, -1]]
+    assert [len(match.ids) for match in search_radius(empty, LADDER)] == [0] * 5
+    assert search(empty.add(LADDER), LADDER[:0], k=3).ids.shape == (0, 3)
+    assert search_radius(empty.add(LADDER), LADDER[:0]) == []
+
+
+def test_an_index_never_changes():
+    codes = LADDER[:3].copy()
+    index = build_index(codes)
+    codes[:] = 255
+    longer = index.add(LADDER[3:])
+    assert_nearest(search(index, ZERO, k=7), ZERO, LADDER[:3], 7)
+    assert_nearest(search(longer, ZERO, k=7), ZERO, LADDER, 7)
+    assert_nearest(search(pickle.loads(pickle.dumps(longer)), ZERO, k=7), ZERO, LADDER, 7)
+    with pytest.raises(ValueError, match="read-only"):
+        index.codes[0] = 1
+
+
+def test_other_query_counts_radii_and_a_growing_index_compile_nothing(monkeypatch):
+    traces = []
+    for name in ("nearest_in_batch", "mark_within"):
+        real = getattr(hamming, name)
+        monkeypatch.setattr(hamming, name, lambda *a, real=real: traces.append(1) or real(*a))
+    index = build_index(make_codes(1, 72))
+    for step, n_queries in enumerate([1, 13, 2, 12, 127, 129, 300, 5]):
+        index = index.add(make_codes(500, 72, step))
+        search(index, make_codes(n_queries, 72), k=3)
+        search_radius(index, make_codes(n_queries, 72), radius=step)
+    assert len(traces) == 4  # each search, for single queries and for batches
+
+
+SHARDED = """
+import jax
+jax.config.update("jax_num_cpu_devices", 3)
+from savh_jax.retrieval.index import build_index
+from savh_jax.retrieval.searching import search, search_radius
+from tests.retrieval.reference import assert_nearest, assert_within, make_codes
+
+queries = make_codes(15, 20, 1, 0.05)
+for n_rows, k in [(2, 9), (4097, 9), (12_001, 9), (12_001, 5000), (20_003, 9)]:
+    database = make_codes(n_rows, 20, 2, 0.05)
+    index = build_index(database)
+    assert_nearest(search(index, queries, k, devices=jax.devices()), queries, database, k)
+    assert_within(search_radius(index, queries, 1, devices=jax.devices()), queries, database, 1)
+print([len(shard.data) for shard in index.place(jax.devices()).addressable_shards])
+"""
+
+
+def test_a_database_sharded_over_three_devices_gives_the_same_results():
+    root = Path(__file__).parents[2]
+    run = subprocess.run([sys.executable, "-c", SHARDED], cwd=root, capture_output=True, text=True)
+    assert run.stdout.strip() == "[8192, 8192, 8192]", run.stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda _: build_index([[1.0, -1.0]]), "packed bytes.*float64.*pack_bits"),
+        (lambda _: build_index([[1, -1]]), "packed bytes"),
+        (lambda _: build_index([[256]]), "packed bytes"),
+        (lambda _: build_index([[True]]), "packed bytes"),
+        (lambda _: build_index(np.zeros((1, 129), np.uint8)), "1,032 bits, but the limit"),
+        (lambda _: build_index(np.broadcast_to(ZERO, (MAX_ROWS + 1, 1))), "limit is 1,073,741,824"),
+        (lambda _: build_index(LADDER, n_bits=3), "after the first 3, in row 4"),
+        (lambda _: build_index(LADDER, n_bits=9), "9 bits take 2"),
+        (lambda _: build_index(LADDER, n_bits=0), "n_bits must be from 1"),
+        (lambda index: index.add([[1, 2]]), "2 bytes a row"),
+        (lambda index: search(index, [[1, 2]]), "query_codes have 2 bytes a row"),
+        (lambda index: search(index, [1]), r"query_codes\[None, :\]"),
+        (lambda _: search(LADDER, ZERO), "must come from build_index"),
+        (lambda index: search(index, ZERO, k=0), "k must be from 1"),
+        (lambda index: search(index, ZERO, k=1.5), "whole number"),
+        (lambda index: search(index, np.zeros((10**6, 1), np.uint8), k=1000), "a smaller k"),
+        (lambda index: search(index, ZERO, devices=2), "devices must list"),
+        (lambda index: search_radius(index, ZERO, -1), "radius must be at least 0"),
+    ],
+)
+def test_bad_input_is_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(build_index(LADDER))
+
+
+def test_too_many_matches_are_refused(monkeypatch):
+    monkeypatch.setattr(searching, "MAX_RESULTS", 24)
+    assert len(search_radius(build_index(LADDER), LADDER[:4], 8)) == 4
+    with pytest.raises(ValueError, match="a smaller radius"):
+        search_radius(build_index(LADDER), LADDER, 8)
