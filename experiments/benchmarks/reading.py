@@ -8,6 +8,7 @@ import multiprocessing
 import re
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -88,8 +89,9 @@ def main() -> None:
     for title, (name, write) in layouts.items():
         with tempfile.TemporaryDirectory() as folder:
             write(Path(folder, name))
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print(f"| {title} | {pool.apply(_measure, [Path(folder, name)])} |", flush=True)
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                figures = pool.submit(_measure, Path(folder, name)).result()
+        print(f"| {title} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

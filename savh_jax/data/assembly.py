@@ -35,9 +35,9 @@ def _read_parts(variables: dict[str, dict[str, Variable]]) -> dict[str, dict[str
     parts: dict[str, dict[str, Any]] = {name: {} for name in variables}
     # The text comes first: it may be large while it is dense, and then nothing else is held.
     for role in ("text", "labels", "image"):
-        for name, part in variables.items():
-            if role in part:
-                parts[name][role] = _read(part[role], role)
+        for name, sources in variables.items():
+            if role in sources:
+                parts[name][role] = _read(sources[role], role)
     turns = {name: _find_turns(parts[name], variables[name]) for name in parts}
     for name, part in parts.items():
         for role, turn in turns[name].items():
@@ -72,12 +72,7 @@ def _read(variable: Variable, role: str) -> Any:
     array = variable.read(sparse)
     if array.ndim == 0 or 0 in array.shape:
         raise ValueError(f"{variable.place} holds no items: its shape is {array.shape}")
-    if is_sparse(array):
-        if role == "labels":
-            check_size(variable.file, variable.name, array.shape, array.dtype.itemsize)
-            return array.toarray()
-        return array
-    return compact(array) if sparse and array.ndim == 2 else array
+    return compact(array) if sparse and array.ndim == 2 and not is_sparse(array) else array
 
 
 def _find_turns(arrays: dict[str, Any], variables: dict[str, Variable]) -> _Turns:
@@ -107,6 +102,9 @@ def _find_turns(arrays: dict[str, Any], variables: dict[str, Variable]) -> _Turn
 def _checked(array: Any, role: str, variable: Variable) -> Any:
     if role != "labels":
         return as_matrix(array, variable.place)
+    if is_sparse(array):
+        check_size(variable.file, variable.name, array.shape, array.dtype.itemsize)
+        array = array.toarray()
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     try:

@@ -124,7 +124,7 @@ def _match_loosely(
     # If some paths lead through this folder's name, the others lead to other folders.
     inside = f"{_normal(top).casefold()}/"
     anchored = any(key.startswith(inside) for own in claims.values() for key, _ in own)
-    matches = {}
+    matches: dict[str, int] = {}
     for row, own in claims.items():
         own = [(k, n) for k, n in own if not anchored or k.startswith(inside) or not _is_cut(k, n)]
         longest = max((key.count("/") for key, _ in own), default=0)

@@ -33,7 +33,7 @@ _PART_PATTERNS = (
 )
 # The usual stems of each role. A later group counts only if no earlier one is present.
 _USUAL = {
-    "image": (("image",), ("i", "xall", "x", "v", "img", "densesift", "bow_int")),
+    "image": (("image",), ("i", "xall", "x", "v", "img", "features", "densesift", "bow_int")),
     "text": (("text",), ("t", "yall", "txt", "tags", "alltags1k")),
     "labels": (
         ("labels",),
@@ -83,6 +83,8 @@ class Catalogue:
         if not listed:
             return ValueError(f"{self.path} holds no arrays of numbers")
         without = ", or 'none' to do without" if option in ("text", "labels") else ""
+        if self.path.is_dir():
+            without += ", or pass one of the files"
         return ValueError(
             f"{self.path}: {problem}. It holds {', '.join(listed)}. Give a name with "
             f"{option}='NAME' in Python or --{option} NAME on the command line{without}"

@@ -1,5 +1,6 @@
 """Read and write data sets."""
 
+import contextlib
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,15 @@ import numpy as np
 from savh_jax.checks import check_choice, check_count
 from savh_jax.data.assembly import assemble
 from savh_jax.data.dataset import Dataset, Split
-from savh_jax.data.layouts import Catalogue, choose_roles
+from savh_jax.data.layouts import Catalogue, Family, choose_roles
 from savh_jax.data.numpyfiles import write_npz
-from savh_jax.data.published import keep_frequent_concepts
+from savh_jax.data.published import is_nuswide, keep_frequent_concepts
 from savh_jax.data.sources import list_file, list_variables
 from savh_jax.data.variables import Variable
 
 __all__ = ["load_dataset", "load_emoji", "load_labels", "load_matrix", "save_dataset"]
 
+_ROLES = ("image", "text", "labels")
 _SPLIT_PARTS = ("query", "database", "train")
 _NUSWIDE_CONCEPTS = 10
 
@@ -47,27 +49,15 @@ def load_dataset(
         >>> load_dataset("emoji").image.shape
         (1911, 384)
     """
-    if n_concepts is not None:
-        check_count(n_concepts, "n_concepts")
     path = _locate(path)
     variables = list_variables(path)
-    is_nuswide = any(
-        variable.key == "AllLabels" and variable.file.is_dir() for variable in variables
-    )
-    if n_concepts is not None and not is_nuswide:
-        raise ValueError(f"n_concepts is for NUS-WIDE as published, which {path} is not")
-    matrices = [variable for variable in variables if not _is_extra(variable)]
-    roles = choose_roles(
-        Catalogue(path, matrices), {"image": image, "text": text, "labels": labels}
-    )
-    home = next(iter(roles["image"].values())).file
-    extras = {v.name: v.read(False) for v in variables if _is_extra(v) and v.file == home}
-    arrays = assemble(roles)
-    try:
-        data = Dataset(**(arrays | _from_extras(extras)))
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    return keep_frequent_concepts(data, n_concepts or _NUSWIDE_CONCEPTS) if is_nuswide else data
+    if n_concepts is not None:
+        check_count(n_concepts, "n_concepts")
+        if not is_nuswide(variables):
+            raise ValueError(f"n_concepts is for NUS-WIDE as published, which {path} is not")
+    catalogue = Catalogue(path, [variable for variable in variables if not _is_extra(variable)])
+    roles = choose_roles(catalogue, {"image": image, "text": text, "labels": labels})
+    return _build(path, variables, roles, n_concepts)
 
 
 def load_emoji() -> Dataset:
@@ -135,17 +125,33 @@ def _from_extras(extras: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
+def _build(
+    path: Path, variables: list[Variable], roles: dict[str, Family], n_concepts: int | None = None
+) -> Dataset:
+    home = next(iter(roles["image"].values())).file
+    extras = {v.name: v.read(False) for v in variables if _is_extra(v) and v.file == home}
+    arrays = assemble(roles)
+    try:
+        data = Dataset(**(arrays | _from_extras(extras)))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if is_nuswide(variables):
+        return keep_frequent_concepts(data, n_concepts or _NUSWIDE_CONCEPTS)
+    return data
+
+
 def _load_role(path: str | Path, variable: str | None, role: str) -> Any:
     path = _locate(path)
-    found = list_variables(path) if path.is_dir() else list_file(path)
-    catalogue = Catalogue(path, found, option="variable")
+    alone = not path.is_dir() and len(variables := list_file(path)) == 1
+    if not alone:
+        variables = list_variables(path)
+    catalogue = Catalogue(path, variables, option="variable")
     family = catalogue.only(role) if variable is None else catalogue.named(variable, role)
-    if len(found) == 1 or (len(family) == 1 and path.suffix.lower() == ".npz"):
+    roles = None
+    if not alone and (len(family) > 1 or path.suffix.lower() != ".npz"):
+        # Where the other roles are clear, they settle which way a matrix lies and its rows.
+        with contextlib.suppress(ValueError):
+            roles = choose_roles(catalogue, dict.fromkeys(_ROLES) | {role: variable})
+    if roles is None or role not in roles:
         return assemble({role: family})[role]
-    # The other roles settle which way a matrix lies and which rows are kept, if they are clear.
-    choices: dict[str, Any] = {"image": None, "text": None, "labels": None, role: variable}
-    try:
-        choose_roles(Catalogue(path, found), choices)
-    except ValueError:
-        return assemble({role: family})[role]
-    return getattr(load_dataset(path, **choices), role)
+    return getattr(_build(path, variables, roles), role)

@@ -47,7 +47,7 @@ def _find_label_folder(folder: Path, files: Sequence[str]) -> Path | None:
 
 def _read_labels(folder: Path | None) -> dict[int, list[str]]:
     labels = defaultdict(list)
-    for path in sorted(folder.glob("[!.]*.txt")) if folder else ():
+    for path in sorted(folder.glob("[!.]*.[tT][xX][tT]")) if folder else ():
         # The `_r1` files are stricter versions of 14 of the 24 labels.
         if path.stem.lower() == "readme" or path.stem.endswith("_r1"):
             continue

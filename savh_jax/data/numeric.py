@@ -17,6 +17,7 @@ from savh_jax.data.variables import VALUES_PER_BLOCK, Variable, check_size, stac
 __all__ = ["list_numeric"]
 
 _SAMPLE_LINES = 100
+_NO_COINCIDENCE = 8  # this many numbers in counting order are not features
 _ROW_NAMES = ("", "id", "index", "row", "unnamed0", "name", "file", "filename", "imageid")
 _LABEL_NAMES = ("label", "labels", "class", "classes", "category", "target")
 # A misspelt or missing number must stop the reading, and not pass for a heading.
@@ -70,10 +71,12 @@ def _read(path: Path, sparse: bool) -> Any:
         if rows and not form.separator:
             return _read_names(path, [line for _, line in itertools.chain(sample, lines)])
         raise ValueError(f"{path} is not a table of numbers: it has no row of numbers at its top")
-    if len(rows) > start + 1 and _numbers_the_columns(rows[start], rows[start + 1]):
+    if len(rows) > start + 1 and _numbers_the_columns(rows[start], rows[start + 1 :]):
         start += 1
     if start:
         form = _apply_header(path, form, rows[start - 1], sample[start])
+    elif _numbers_the_rows(rows):
+        form = form._replace(has_row_names=True)
     cells = [cell for row in rows[start:] for cell in row[form.has_row_names :]]
     form = form._replace(decimal_comma=form.separator != "," and _has_decimal_commas(cells))
     width = len(rows[start]) - form.has_row_names
@@ -111,14 +114,24 @@ def _names_rows(heading: str) -> bool:
     return column_key(heading) in _ROW_NAMES
 
 
-def _numbers_the_columns(row: list[str], following: list[str]) -> bool:
+def _numbers_the_columns(row: list[str], following: list[list[str]]) -> bool:
     """Recognise the header `0,1,2,...` that pandas writes, with or without a column of names."""
     named = not _is_number(row[0])
     if row[named:] != [str(column) for column in range(len(row) - named)]:
         return False
-    # A short row of small counts can look the same, but then the next row is counts too.
-    has_fractions = any("." in cell or "," in cell for cell in following[named:])
-    return (named and _names_rows(row[0])) or len(row) >= 8 or (len(row) > 1 and has_fractions)
+    if (named and _names_rows(row[0])) or len(row) >= _NO_COINCIDENCE:
+        return True
+    # A short row of small counts can look the same, but then the other rows are such counts too.
+    values = {cell for later in following for cell in later[named:]}
+    are_flags = values <= {"0", "1"} and len(following) >= _NO_COINCIDENCE
+    return (len(row) > 2 and are_flags) or (len(row) > 1 and any({".", ","} & {*v} for v in values))
+
+
+def _numbers_the_rows(rows: list[list[str]]) -> bool:
+    """Recognise a first column `0, 1, 2, ...` or `1, 2, 3, ...` in a table with no header."""
+    firsts = [row[0] for row in rows]
+    counts = [list(map(str, range(base, base + len(rows)))) for base in (0, 1)]
+    return len(rows) >= _NO_COINCIDENCE and len(rows[0]) > 1 and firsts in counts
 
 
 def _apply_header(path: Path, form: _Form, header: list[str], first: Line) -> _Form:
@@ -162,7 +175,7 @@ def _read_blocks(path: Path, lines: Iterator[Line], form: _Form, width: int) -> 
         with np.errstate(over="ignore"):
             narrow = block.astype(np.float32)
         block = narrow if np.array_equal(narrow, block) else block
-        n_bytes += np.count_nonzero(block) * block.itemsize
+        n_bytes += int(np.count_nonzero(block)) * block.itemsize
         check_size(path, "the table", (n_bytes,), 1)
         yield block
 

@@ -4,7 +4,6 @@ import functools
 import math
 import os
 import tokenize
-import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -22,6 +21,7 @@ from savh_jax.data.variables import (
     make_sparse,
     reading,
 )
+from savh_jax.storage.files import replacing
 
 __all__ = ["FORMAT_VERSION", "list_npy", "list_npz", "write_npz"]
 
@@ -150,17 +150,8 @@ def write_npz(path: Path, values: Mapping[str, Any]) -> None:
             arrays |= {f"{name}/{part}": getattr(value, part) for part in _SPARSE_PARTS}
         elif value is not None:
             arrays[name] = _without_objects(value, name)
-    path = path.resolve()  # write through a link, and keep it
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, **arrays)
 
 
 def _without_objects(array: np.ndarray, name: str) -> np.ndarray:

@@ -12,7 +12,13 @@ from savh_jax.data.numeric import list_numeric
 from savh_jax.data.textfiles import read_lines
 from savh_jax.data.variables import Variable
 
-__all__ = ["WIKI_LISTS", "keep_frequent_concepts", "list_nuswide", "list_wiki_classes"]
+__all__ = [
+    "WIKI_LISTS",
+    "is_nuswide",
+    "keep_frequent_concepts",
+    "list_nuswide",
+    "list_wiki_classes",
+]
 
 WIKI_LISTS = {"trainset_txt_img_cat.list": "L_tr", "testset_txt_img_cat.list": "L_te"}
 """The files that hold Wiki's classes, and the variables that they stand for."""
@@ -53,6 +59,11 @@ def list_nuswide(folder: Path, files: Sequence[str]) -> list[Variable]:
         return []
     labels = Variable(concepts[0].parent, "AllLabels", None, lambda _: _read_concepts(concepts))
     return [labels, *(variable for path in features for variable in list_numeric(path))]
+
+
+def is_nuswide(variables: Sequence[Variable]) -> bool:
+    """Say whether these variables came from `list_nuswide`."""
+    return any(variable.key == "AllLabels" and variable.file.is_dir() for variable in variables)
 
 
 def _read_concepts(paths: Sequence[Path]) -> np.ndarray:

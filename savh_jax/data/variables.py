@@ -73,9 +73,10 @@ class DamageError(Exception):
 @contextlib.contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn a `DamageError`, or one of a library's `errors`, into one message that names `path`."""
+    caught: tuple[type[Exception], ...] = (DamageError, *errors)
     try:
         yield
-    except (DamageError, *errors) as error:
+    except caught as error:
         if isinstance(error, _TooLargeError | PermissionError):
             raise
         cause = " ".join(str(error).split())[:200] or type(error).__name__

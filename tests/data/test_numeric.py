@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from savh_jax.data import numeric
 from savh_jax.data.loading import load_labels, load_matrix
-from tests.data.writers import write_files
+from tests.data.writers import small_set, write_files
 
 
 def read(folder, content, load=load_matrix):
@@ -33,6 +34,15 @@ def read(folder, content, load=load_matrix):
 )
 def test_tables_as_people_save_them(tmp_path, content):
     assert read(tmp_path, content) == [[0.1, -2, 3], [4, 5.5, 6]]
+
+
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("index", [False, True])
+def test_the_numbering_that_pandas_adds_is_not_data(tmp_path, header, index):
+    for matrix in small_set():
+        matrix = matrix if matrix.min() < 0 else matrix.astype(int)
+        content = pd.DataFrame(matrix).to_csv(header=header, index=index)
+        assert read(tmp_path, content) == matrix.tolist()
 
 
 def test_a_first_row_of_small_counts_is_data(tmp_path):

@@ -231,6 +231,7 @@ def test_mirflickr(tmp_path, start):
     files["mirflickr/meta/tags_raw/tags2.txt"] = "Not These"
     labels = {"sky": "1\n10\n", "dog": "10\n", "dog_r1": "2\n", "README": "About the labels"}
     files |= {f"annotations_v080/{name}.txt": text for name, text in labels.items()}
+    files["annotations_v080/dog.TXT"] = files.pop("annotations_v080/dog.txt")
     collection = read_collection(write_files(tmp_path, files) / start)
     assert [path.name for path in collection.paths] == ["im1.jpg", "im2.jpg", "im10.jpg"]
     assert collection.texts == ("sky, blue", "", "dog")
