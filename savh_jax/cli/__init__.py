@@ -19,6 +19,15 @@ __all__ = ["main"]
 
 COMMANDS = (
     "demo",
+    "index",
+    "search",
+    "info",
+    "update",
+    "remove",
+    "refit",
+    "duplicates",
+    "export",
+    "features",
     "fit",
     "encode",
     "evaluate",

@@ -1,0 +1,113 @@
+"""Options and output that the commands for pictures share."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from savh_jax.cli.options import parse_pairs, parse_value
+from savh_jax.cli.output import print_json, print_table
+from savh_jax.features.settings import FeatureSettings, TextSettings
+
+if TYPE_CHECKING:
+    from savh_jax.library.picture_index import PictureIndex
+    from savh_jax.library.queries import Match
+
+
+Folder = Annotated[Path, Argument(help="A folder of pictures. Its subfolders count too.")]
+SavedIndex = Annotated[Path, Argument(help="A folder that 'savh index' wrote.")]
+Captions = Annotated[
+    Path | None,
+    Option(
+        help="A CSV, TSV or JSON Lines table, COCO JSON, or a folder of .txt files. By default the "
+        "folder's metadata.csv, or a .txt file beside each picture."
+    ),
+]
+FileColumn = Annotated[str | None, Option(help="The table's column of file names.")]
+TextColumn = Annotated[str | None, Option(help="Its column of text, or several: title,tags.")]
+Html = Annotated[Path | None, Option(help="Also write the pictures to this one-file gallery.")]
+MovedWeights = Annotated[str | None, Option(help="Where DINOv2's weights are, if they have moved.")]
+
+
+def _default(name: str) -> str:
+    return f"Default: {(vars(FeatureSettings()) | vars(TextSettings()))[name]}."
+
+
+# These are None unless they are given, so that an option that cannot apply is refused, not ignored.
+Extractor = Annotated[
+    str | None, Option(help=f"dinov2, or sift, which needs no download. {_default('extractor')}")
+]
+Weights = Annotated[
+    str | None, Option(help=f"DINOv2's name on the hub, or its folder. {_default('weights')}")
+]
+Size = Annotated[
+    int | None, Option(help=f"Pixels a side; half is four times as fast. {_default('size')}")
+]
+VisualWords = Annotated[
+    int | None, Option(help=f"The length of a SIFT histogram. {_default('n_visual_words')}")
+]
+MinCount = Annotated[
+    int | None, Option(help=f"Keep words that this many pictures have. {_default('min_count')}")
+]
+MaxWords = Annotated[
+    int | None, Option(help=f"Keep at most this many words. {_default('max_words')}")
+]
+Topics = Annotated[int | None, Option(help="Use this many LDA topics in place of the words.")]
+MethodName = Annotated[
+    str | None, Option("--method", "-m", help="An unsupervised method that 'savh methods' lists.")
+]
+Bits = Annotated[int | None, Option("--bits", "-b", help="The length of a code; at first 64.")]
+Seed = Annotated[int | None, Option(help="Decides every random choice.")]
+Train = Annotated[int | None, Option(help="The most pictures to fit on; at first 100,000.")]
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The values that are not `None`."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def parameters(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """Read the `--param` options. The library checks them against the method."""
+    return {name: parse_value(text) for name, text in parse_pairs(pairs).items()}
+
+
+def print_state(index: "PictureIndex", path: Path, json: bool) -> None:
+    """Print what an index holds, and what was just done to it."""
+    state, changes = index.describe(), index.last_changes
+    if json:
+        print_json({"index": str(path), **state, "changes": vars(changes)})
+        return
+    done = f"{changes}; " if any(vars(changes).values()) else ""
+    print(
+        f"{path}: {done}{state['pictures']:,} in the index, {state['with_text']:,} with text; "
+        f"{state['n_bits']} bits by {state['method']}"
+    )
+
+
+def as_records(matches: Sequence["Match"]) -> list[dict[str, Any]]:
+    """Matches as values that JSON can hold."""
+    return [match._asdict() | {"path": str(match.path)} for match in matches]
+
+
+def print_matches(results: Mapping[Any, Sequence["Match"]]) -> None:
+    """Print a table for each query, with paths that work from the current folder."""
+    here = Path.cwd()
+    for number, (query, matches) in enumerate(results.items()):
+        rows = [
+            {
+                "rank": rank,
+                "distance": distance,
+                "picture": _printable(path.relative_to(here) if here in path.parents else path),
+                "text": text if len(text) <= 80 else f"{text[:79]}…",
+            }
+            for rank, (_, path, text, distance, _) in enumerate(matches, 1)
+        ]
+        print_table(rows, ("\n" if number else "") + _printable(query))
+
+
+def _printable(name: Any) -> str:
+    """A file's name need not be valid Unicode, and may hold codes that a terminal would obey."""
+    text = os.fsencode(name).decode(errors="replace")
+    return "".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
