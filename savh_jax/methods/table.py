@@ -14,6 +14,7 @@ DEFAULT_METHOD = "savh"
 
 METHODS = {
     "savh": "savh.definition:SAVH",
+    "savh-plus": "savh.definition:SAVH_PLUS",
     "sph": "shallow.sph:SPH",
     "sklsh": "shallow.sklsh:SKLSH",
     "agh": "shallow.agh:AGH",

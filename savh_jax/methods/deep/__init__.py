@@ -1,0 +1,1 @@
+"""Deep unsupervised cross-modal hashing: SGEH, and the methods that it is compared with."""
