@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "compilation": ("enable_compilation_cache",),
     "data.dataset": ("Dataset", "Split"),
-    "data.loading": ("load_dataset", "save_dataset"),
+    "data.loading": ("load_dataset", "load_labels", "load_matrix", "save_dataset"),
     "data.splits": ("make_folds", "make_split"),
     "features.datasets": ("extract_features",),
     "library.building": ("index_pictures",),

@@ -55,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except typer.TyperException as error:
             _say("error", error.format_message())
             return _MISTAKE
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, ModuleNotFoundError) as error:
             _say("error", error)
             return _MISTAKE
     if status == _INTERRUPTED:

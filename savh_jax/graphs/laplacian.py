@@ -10,7 +10,14 @@ from savh_jax.graphs.neighbors import Graph
 from savh_jax.linalg.basics import dot
 from savh_jax.records import record
 
-__all__ = ["DENSE_ROWS", "DenseLaplacian", "Laplacian", "SparseLaplacian", "make_laplacian"]
+__all__ = [
+    "DENSE_ROWS",
+    "DenseLaplacian",
+    "Laplacian",
+    "SparseLaplacian",
+    "make_laplacian",
+    "sparse_product",
+]
 
 DENSE_ROWS = 512
 """`storage="auto"` is dense up to this many rows."""
@@ -42,7 +49,7 @@ class SparseLaplacian:
 
     def __matmul__(self, columns: Float[Array, "n k"]) -> Float[Array, "n k"]:
         entries = (self.matrix.data, self.matrix.indices[:, 1], self.row_starts)
-        return _sparse_product(entries, columns)
+        return sparse_product(entries, columns)
 
     def to_dense(self) -> Float[Array, "n n"]:
         return self.matrix.todense()
@@ -87,14 +94,14 @@ def _norm_bound(rows: Array, columns: Array, values: Array, n: int) -> Float[Arr
 
 
 @jax.custom_batching.custom_vmap
-def _sparse_product(entries: tuple[Array, Array, Array], columns: Array) -> Array:
+def sparse_product(entries: tuple[Array, Array, Array], columns: Array) -> Array:
     """Multiply by a row-sorted matrix as BCSR: on a CPU that has a native kernel, and BCOO none."""
     n = len(columns)
     with jax.default_matmul_precision("highest"):
         return sparse.BCSR(entries, shape=(n, n)) @ columns
 
 
-@_sparse_product.def_vmap
+@sparse_product.def_vmap
 def _batched_sparse_product(
     size: int, batched: list, entries: tuple[Array, Array, Array], columns: Array
 ) -> tuple[Array, bool]:
@@ -105,7 +112,7 @@ def _batched_sparse_product(
             [entries, columns],
             batched,
         )
-        return lax.map(lambda pair: _sparse_product(*pair), operands), True
+        return lax.map(lambda pair: sparse_product(*pair), operands), True
     _, n, k = columns.shape
-    side_by_side = _sparse_product(entries, columns.swapaxes(0, 1).reshape(n, size * k))
+    side_by_side = sparse_product(entries, columns.swapaxes(0, 1).reshape(n, size * k))
     return side_by_side.reshape(n, size, k).swapaxes(0, 1), True

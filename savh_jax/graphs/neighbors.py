@@ -46,7 +46,7 @@ def nearest_neighbors(
         if among is None:
             closeness = closeness.at[jnp.arange(len(rows)), own_ids].set(-jnp.inf)
         # Without the barrier, XLA's CPU compiler may replace top_k by a full sort.
-        _, ids = lax.optimization_barrier(lax.top_k(closeness, k))
+        ids = lax.optimization_barrier(lax.top_k(closeness, k)[1])
         return Neighbors(jnp.sum((rows[:, None, :] - candidates[ids]) ** 2, axis=2), ids)
 
     width = max(len(candidates), k * points.shape[1])

@@ -31,7 +31,7 @@ def _nearest_rows(train: Array, query: Array, database: Array, k: int, preproces
 
 
 def exact_search_hits(data: Dataset, split: Split, k: int, preprocess: str = "auto") -> np.ndarray:
-    """Which of each query's `k` nearest rows, by the scaled float picture features, are relevant."""
+    """Which of each query's `k` nearest rows, by the scaled float features, are relevant."""
     parts = (dense_rows(data.image, rows) for rows in (split.train, split.query, split.database))
     ids = _nearest_rows(*parts, min(k, len(split.database)), preprocess)
     labels = pack_labels(data.labels[split.query], data.labels[split.database])

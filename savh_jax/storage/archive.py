@@ -14,7 +14,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ import filelock
 import jax
 import numpy as np
 
-from savh_jax.storage.trees import describe, rebuild
+from savh_jax.storage.trees import describe, rebuild, templates
 
 __all__ = ["Archive", "read_manifest"]
 
@@ -94,15 +94,21 @@ class Archive:
             )
         return manifest
 
-    def read(self) -> Any:
-        """Load the tree. The modules that define its `@stored` types must have been imported."""
+    def read(self, only: Collection[str] | None = None) -> Any:
+        """Load the tree, or `only` some keys of a dictionary.
+
+        The modules that define its `@stored` types must have been imported.
+        """
         manifest = self.manifest()
         try:
-            arrays = {}
-            if manifest["arrays"] is not None:
+            tree = manifest["tree"]
+            if only is not None:
+                tree = {"dict": [pair for pair in tree["dict"] if pair[0] in only]}
+            arrays = dict(templates(tree))
+            if arrays:
                 with _orbax() as orbax:
-                    arrays = orbax.load(self.path.resolve() / manifest["arrays"])
-            return rebuild(manifest["tree"], arrays)
+                    arrays = orbax.load(self.path.resolve() / manifest["arrays"], arrays)
+            return rebuild(tree, arrays)
         except Exception as error:  # Orbax and TensorStore raise many types
             raise ValueError(f"{self.path} is damaged: {_first_line(error)}") from error
 
@@ -151,6 +157,7 @@ def _orbax() -> Iterator[Any]:
     from orbax.checkpoint import v1 as orbax
 
     context = orbax.Context()
+    context.pytree.loading.partial_load = True
     if jax.process_count() > 1:
         context.multiprocessing.primary_host = jax.process_index()
         context.multiprocessing.active_processes = {jax.process_index()}

@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 
 from savh_jax.records import STORED_TYPES
 
-__all__ = ["describe", "rebuild"]
+__all__ = ["describe", "rebuild", "templates"]
 
 
 def describe(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
@@ -42,6 +42,16 @@ def describe(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
         raise TypeError(f"cannot store a {type(node).__name__}; mark its class with @stored")
 
     return visit(tree), arrays
+
+
+def templates(description: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """The key of each array that a description refers to, with a stand-in that takes no memory."""
+    match description:
+        case {"array": {"key": key, "dtype": dtype, "shape": shape}}:
+            yield key, np.broadcast_to(np.zeros((), dtype), shape)
+        case list() | dict():
+            for part in description.values() if isinstance(description, dict) else description:
+                yield from templates(part)
 
 
 def rebuild(description: Any, arrays: Mapping[str, Any]) -> Any:

@@ -126,7 +126,7 @@ class SweepResult:
         return frame
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return, and write to `path` if given, a row a point with the record in further columns."""
+        """Return, and write to `path` if given, a row a point, with the record in its columns."""
         record = {name: self.record[name] for name in ("method", "task", "k", "data", "device")}
         record |= self.record["settings"]
         record["versions"] = ", ".join(" ".join(pair) for pair in self.record["versions"].items())

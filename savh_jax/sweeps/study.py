@@ -1,4 +1,4 @@
-"""From a grid to its reports: one program for each set of shapes, and only for unfinished points."""
+"""From a grid to its reports: a program for each set of shapes, run on the unfinished points."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -133,7 +133,7 @@ class Study:
         devices: Sequence[Any],
         chunk_size: int | None,
     ) -> Program:
-        """Plan from the whole family, and reuse a checkpoint's chunks: a resume must round alike."""
+        """Plan from the whole family, and keep a checkpoint's chunks: a resume rounds alike."""
         levels = make_levels(sweep_stages(self.method, params), family.traced)
         blocks = regular_blocks(
             np.intersect1d(family.points, ledger.distinct), levels, points.codes

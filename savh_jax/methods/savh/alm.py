@@ -90,7 +90,7 @@ def _measure(problem: Problem, before: State, after: State, twin: Array, rho: Sc
     product = dot(codes, before.basis.T)
     slack = (problem.features - product + (before.target - product) / rho) / (1 + 2 * nu)  # A
 
-    # T − Y Uᵀ is 2νA less its part along Y, and Y − B + E₃/μ is νλLY, so nothing is multiplied by μ.
+    # T − Y Uᵀ is 2νA less its part along Y, and Y − B + E₃/μ is νλLY: μ multiplies nothing.
     slack_energy = jnp.sum(slack**2)
     unexplained = slack_energy - jnp.sum(dot(slack.T, codes) ** 2) / n
     unshifted = problem.unshifted_penalty(codes)

@@ -1,1 +1,1 @@
-"""The kinds of experiment that a config can name. Each module defines a class `Kind`."""
+"""The kinds of experiment that a config can name. `runs.running.KINDS` lists them."""

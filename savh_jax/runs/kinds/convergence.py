@@ -1,0 +1,85 @@
+"""The ALM's course, against the exact optimum (the SAVH paper's Fig. 10)."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from savh_jax.runs.experiment import Bits, Experiment, Source, Variant
+from savh_jax.runs.findings import Figure, Panel, Series, Table
+from savh_jax.runs.trials import describe_split, fit_rows
+
+__all__ = ["Convergence"]
+
+
+class Convergence(Experiment):
+    """One run of each variant, on the first split. Every method must be one that has an ALM."""
+
+    n_bits: Bits = 128
+
+    def run(self, source: Source) -> Iterator[Table | Figure]:
+        rows, panels = [], []
+        for variant in self.methods:
+            info = self._fit(source, variant)
+            start, end, best = (info[f"{name}objective"] for name in ("start_", "", "optimal_"))
+            rows.append(
+                {
+                    "method": variant.name,
+                    "steps": str(len(info["history"]["objective"])),
+                    "start": f"{start:,.5g}",
+                    "end": f"{end:,.5g}",
+                    "optimum": f"{best:,.5g}",
+                    "gap closed": f"{info['gap_closed']:.1%}",
+                }
+            )
+            panels += _panels(variant.name, info)
+        notes = [
+            f"Protocol {source.protocol}, first split: {describe_split(source.splits[0])}.",
+            "Objectives leave out their constant terms. A gap closed below 0 means that the run "
+            "ended worse than it began.",
+        ]
+        title = f"convergence at {self.n_bits} bits"
+        yield Table(name="convergence", title=title, rows=rows, notes=notes)
+        yield Figure(name="convergence", title=title, panels=panels, notes=notes)
+
+    def _fit(self, source: Source, variant: Variant) -> dict[str, Any]:
+        settings = self.settings(variant, source.config) | {
+            "n_bits": self.n_bits,
+            "seed": self.seed,
+        }
+        train = source.splits[0].train
+
+        def compute() -> dict[str, Any]:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # it is plotted
+                return fit_rows(source.data, train, history=True, certify=True, **settings).info
+
+        return source.remember([settings, source.sizes.model_dump()], compute)
+
+
+def _panels(title: str, info: dict[str, Any]) -> list[Panel]:
+    history = info["history"]
+    steps = list(range(1, len(history["objective"]) + 1))
+
+    def curve(label: str, values: Any) -> Series:
+        return Series(label=label, x=steps, y=np.asarray(values).tolist())
+
+    def level(label: str, name: str) -> Series:
+        return Series(label=label, x=[], y=[float(info[name])], style="level")
+
+    objectives = [
+        curve("Eq. 10", history["objective"]),
+        curve("Eq. 12", history["augmented_objective"]),
+        level("start", "start_objective"),
+        level("exact optimum", "optimal_objective"),
+    ]
+    residuals = [
+        curve("Z − YUᵀ − A", history["factor_residual"]),
+        curve("Y − B", history["split_residual"]),
+    ]
+    return [
+        Panel(title=title, x_label="step", y_label="objective", series=objectives),
+        Panel(
+            title=title, x_label="step", y_label="residual (RMS)", y_scale="log", series=residuals
+        ),
+    ]
