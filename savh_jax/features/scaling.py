@@ -6,7 +6,7 @@ from jaxtyping import Array, Bool, Float
 from savh_jax.linalg.basics import unit_rows
 from savh_jax.records import record, static, stored
 
-__all__ = ["Scaler", "Unscaled", "UnitScaler", "fit_scaler"]
+__all__ = ["Scaler", "UnitScaler", "Unscaled", "fit_scaler"]
 
 
 @stored("unscaled")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DEFAULT_METHOD", "METHODS", "get_method"]
 
-DEFAULT_METHOD = "savh"
+DEFAULT_METHOD = "savh-plus"
 
 METHODS = {
     "savh": "savh.definition:SAVH",

@@ -1,31 +1,42 @@
-"""SAVH's stages from relaxed codes to a hash function (Algorithm 2, line 5)."""
+"""SAVH's stages from relaxed codes to hash functions (Algorithm 2, line 5)."""
+
+from typing import Any
 
 from jaxtyping import Array
 
+from savh_jax.encoders.bits import signs
+from savh_jax.encoders.kernel import KernelRidge, factor_kernel_ridge
 from savh_jax.encoders.linear import Ridge, factor_ridge, mean_threshold
 from savh_jax.encoders.rotation import itq_rotation, random_rotation
 from savh_jax.linalg.basics import dot
-from savh_jax.methods.model import Fitted
+from savh_jax.linalg.rows import sample_rows
+from savh_jax.methods.model import Encoder, Fitted
+from savh_jax.methods.savh.network import network_stages
 from savh_jax.methods.savh.params import SavhParams
 from savh_jax.methods.savh.solving import Solution
 from savh_jax.methods.stages import Stage, stage
 
-__all__ = ["hashing_stages"]
+__all__ = ["hashing_stages", "rotate", "targets"]
 
 _ROTATION_STREAM = 1
 _ITQ_ITERATIONS = 20
 
 
+def rotate(params: SavhParams, codes: Array) -> Array:
+    """Turn relaxed codes as `params.rotation` says."""
+    if params.rotation == "none":
+        return codes
+    rotation = random_rotation(codes, params.key(_ROTATION_STREAM))
+    if params.rotation == "itq":
+        centred = codes - codes.mean(axis=0, keepdims=True)
+        rotation, _ = itq_rotation(centred, rotation, _ITQ_ITERATIONS)
+    return dot(codes, rotation)
+
+
 @stage(uses=["seed"])
 def targets(params: SavhParams, solution: Solution) -> Array:
     """The rotated codes. The ALM commutes with rotation, so this equals rotating its start."""
-    if params.rotation == "none":
-        return solution.codes
-    rotation = random_rotation(solution.codes, params.key(_ROTATION_STREAM))
-    if params.rotation == "itq":
-        centred = solution.codes - solution.codes.mean(axis=0, keepdims=True)
-        rotation, _ = itq_rotation(centred, rotation, _ITQ_ITERATIONS)
-    return dot(solution.codes, rotation)
+    return rotate(params, solution.codes)
 
 
 @stage()
@@ -33,15 +44,66 @@ def regression(params: SavhParams, image: Array) -> tuple[Ridge, Array]:
     return factor_ridge(image), image.mean(axis=0)
 
 
-@stage(uses=["xi"])
-def fitted(
-    params: SavhParams, regression: tuple[Ridge, Array], targets: Array, solution: Solution
-) -> Fitted:
+@stage("image_hash", uses=["xi"])
+def linear_hash(params: SavhParams, regression: tuple[Ridge, Array], targets: Array) -> Fitted:
     ridge, mean = regression
-    encoder = mean_threshold(ridge.solve(targets, params.xi), mean)
-    return Fitted({"image": encoder}, solution.info, warnings=solution.warnings)
+    return Fitted({"image": mean_threshold(ridge.solve(targets, params.xi), mean)})
+
+
+@stage(uses=["sharpness", "xi"])
+def image_kernel(params: SavhParams, image: Array) -> KernelRidge:
+    return factor_kernel_ridge(image, params.n_anchors, params.sharpness, params.xi)
+
+
+@stage("image_hash")
+def kernel_hash(
+    params: SavhParams, image_kernel: KernelRidge, image: Array, targets: Array
+) -> Fitted:
+    return Fitted({"image": image_kernel.solve(image, signs(targets))})
+
+
+@stage(uses=["sharpness", "xi"])
+def text_kernel(params: SavhParams, text: Array | None) -> KernelRidge | None:
+    """On the anchors' rows alone: using every row would double the time of a large fit."""
+    if text is None:
+        return None
+    anchors = text[sample_rows(len(text), params.n_anchors)]
+    return factor_kernel_ridge(anchors, params.n_anchors, params.sharpness, params.xi)
+
+
+@stage()
+def text_hash(
+    params: SavhParams, text_kernel: KernelRidge | None, targets: Array
+) -> dict[str, Encoder]:
+    if text_kernel is None:
+        return {}
+    codes = signs(targets[sample_rows(len(targets), params.n_anchors)])
+    return {"text": text_kernel.solve(text_kernel.anchors, codes)}
+
+
+@stage("text_hash")
+def no_text_hash(params: SavhParams) -> dict[str, Encoder]:
+    return {}
+
+
+@stage()
+def fitted(
+    params: SavhParams,
+    image_hash: Fitted,
+    text_hash: dict[str, Encoder],
+    solution: Solution,
+    worths: dict[str, Any],
+) -> Fitted:
+    encoders = image_hash.encoders | text_hash
+    return Fitted(encoders, solution.info | worths, image_hash.errors, solution.warnings)
 
 
 def hashing_stages(params: SavhParams) -> list[Stage]:
-    """The stages from `solution` to `fitted`."""
-    return [targets, regression, fitted]
+    """The stages from `targets` to `fitted`."""
+    image = {
+        "linear": [regression, linear_hash],
+        "kernel": [image_kernel, kernel_hash],
+        "network": network_stages(),
+    }[params.hash_function]
+    text = [text_kernel, text_hash] if params.encode_text else [no_text_hash]
+    return [*image, *text, fitted]

@@ -1,4 +1,4 @@
-"""SAVH's stages from scaled features to relaxed codes (Algorithm 2, lines 2 to 4)."""
+"""SAVH's stages from joined features to relaxed codes (Algorithm 2, lines 2 to 4)."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import heat_kernel_graph
 from savh_jax.methods.savh import alm, spectral
 from savh_jax.methods.savh.params import SavhParams
-from savh_jax.methods.savh.problem import Problem, factorization, join_features
+from savh_jax.methods.savh.problem import Problem, factorization
 from savh_jax.methods.stages import Loop, Run, Stage, stage
 
 __all__ = ["Solution", "solving_stages"]
@@ -38,16 +38,21 @@ def visual_graph(params: SavhParams, image: Array) -> Laplacian:
     return make_laplacian(heat_kernel_graph(image, params.n_neighbors), params.laplacian)
 
 
+@stage("visual_graph")
+def fused_graph(params: SavhParams, image: Array, text: Array | None) -> Laplacian:
+    """SGEH's graph of pictures and text together, in place of the visual graph."""
+    from savh_jax.graphs.adaptive import paired_candidates  # these import Optax, which is slow
+    from savh_jax.graphs.fusion import fuse_graphs
+
+    fusion = fuse_graphs(paired_candidates(image, text, params.n_neighbors), params.n_clusters)
+    return make_laplacian(fusion.graph, params.laplacian)
+
+
 @stage(uses=["seed"])
 def topic_graph(params: SavhParams, text: Array | None) -> HypergraphLaplacian | None:
     if text is None:
         return None
     return topic_hypergraph(text, kmeans(text, params.n_bits, params.key(_TOPIC_STREAM)))
-
-
-@stage(uses=["eta"])
-def features(params: SavhParams, image: Array, text: Array | None) -> Array:
-    return join_features(image, text, params.eta)
 
 
 @stage()
@@ -119,6 +124,7 @@ def _objectives(problem: Problem, start: Array, codes: Array) -> dict[str, Any]:
 
 
 def solving_stages(params: SavhParams) -> list[Stage]:
-    """The stages that end in `solution`."""
+    """The stages from `features` to `solution`, for the paper's relaxed problem."""
     solver = [iterations, alm_solution] if params.solver == "alm" else [spectral_solution]
-    return [visual_graph, topic_graph, features, start, problem, *solver]
+    graph = fused_graph if params.graph == "fused" else visual_graph
+    return [graph, topic_graph, start, problem, *solver]
