@@ -27,14 +27,16 @@ _WHOLE_WORD = re.compile(f"[{_IDEOGRAPHS}\uac00-\ud7af]")
 
 @functools.cache
 def _for_splitting(character: str) -> str:
-    """Keep letters, digits and marks, set a symbol apart, and make all else a space.
+    """Keep letters, digits and marks, set an emoji apart, and make all else a space.
 
     The pattern `\\w` would cut a Hindi or Thai word at each vowel mark.
     """
     category = unicodedata.category(character)
     if character in "\ufe0e\ufe0f\u00ad\u200c\u200d":  # these change only how text is drawn
         return ""
-    return character if category[0] in "LMN" else f" {character} " if category == "So" else " "
+    if category == "So" and unicodedata.east_asian_width(character) == "W":
+        return f" {character} "
+    return character if category[0] in "LMN" else " "
 
 
 def split_words(text: str) -> list[str]:
