@@ -72,8 +72,7 @@ def read_contents(archive: Archive, *, features: bool) -> Contents:
     """Undo `write_contents`. No stored code is run."""
     about = archive.manifest()["about"]
     get_method(about["method"])  # defines the types of its model
-    tree = archive.read()
-    tree = tree if features else {name: tree[name] for name in _FOR_SEARCH}
+    tree = archive.read(only=None if features else _FOR_SEARCH)
     places = about["saved_at"], archive.path.resolve()
     tree["sources"] = tuple(relocate(source, sample, *places) for source, sample in tree["sources"])
     tree["entries"] = Entries(tree["entries"])
