@@ -26,6 +26,7 @@ _MODULES = {
     "retrieval.curves": ("precision_at_scopes", "precision_recall_by_radius"),
     "retrieval.evaluation": ("evaluate",),
     "retrieval.index": ("Index", "build_index"),
+    "retrieval.rerank": ("search_reranked",),
     "retrieval.searching": ("search", "search_radius"),
     "runs.running": ("run_experiment",),
     "storage.saving": ("load", "save"),

@@ -3,10 +3,13 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.linalg.basics import unit_rows
+from savh_jax.linalg.basics import map_row_blocks, unit_rows
+from savh_jax.linalg.rows import sum_row_blocks
 from savh_jax.records import record, static, stored
 
 __all__ = ["Scaler", "UnitScaler", "Unscaled", "fit_scaler"]
+
+_BLOCK_ROWS = 8192
 
 
 @stored("unscaled")
@@ -42,8 +45,11 @@ class UnitScaler:
         return unit_rows(jnp.where(self.take_root, roots, features) * self.weights[None, :])
 
     def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n d"]:
-        present = jnp.any(features != 0, axis=1, keepdims=True)
-        return unit_rows(jnp.where(present, self.directions(features) - self.mean[None, :], 0))
+        def scale(block: Array) -> Array:
+            present = jnp.any(block != 0, axis=1, keepdims=True)
+            return unit_rows(jnp.where(present, self.directions(block) - self.mean[None, :], 0))
+
+        return map_row_blocks(scale, features, _BLOCK_ROWS)
 
 
 Scaler = Unscaled | UnitScaler
@@ -58,13 +64,21 @@ def fit_scaler(features: Float[Array, "n d"], preprocess: str, *, words: bool) -
     """
     if preprocess == "none":
         return Unscaled(features.shape[1])
-    used = features != 0
-    n_present = jnp.any(used, axis=1).sum(dtype=features.dtype)
+
+    def count(block: Array, fresh: Array) -> tuple[Array, Array]:
+        used = (block != 0) & fresh[:, None]
+        return used.any(axis=1).sum(dtype=block.dtype), used.sum(axis=0, dtype=block.dtype)
+
+    n_present, n_using = sum_row_blocks(count, features, _BLOCK_ROWS)
     zeros = jnp.zeros(features.shape[1], features.dtype)
     if words:
-        weights = jnp.log((1 + n_present) / (1 + used.sum(axis=0, dtype=features.dtype)) + 0.5)
+        weights = jnp.log((1 + n_present) / (1 + n_using) + 0.5)
         uncentred = UnitScaler(jnp.array(False), weights, zeros)
     else:
-        uncentred = UnitScaler(jnp.all(features >= 0), zeros + 1, zeros)
-    mean = uncentred.directions(features).sum(axis=0) / jnp.maximum(n_present, 1)
-    return UnitScaler(uncentred.take_root, uncentred.weights, mean)
+        uncentred = UnitScaler(features.min() >= 0, zeros + 1, zeros)
+    total = sum_row_blocks(
+        lambda block, fresh: jnp.where(fresh[:, None], uncentred.directions(block), 0).sum(axis=0),
+        features,
+        _BLOCK_ROWS,
+    )
+    return UnitScaler(uncentred.take_root, uncentred.weights, total / jnp.maximum(n_present, 1))

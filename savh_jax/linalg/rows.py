@@ -32,6 +32,8 @@ def sum_row_blocks(
     padded or copied; `function` must leave out the rows that are not `fresh`.
     """
     n_rows = len(jax.tree.leaves(rows)[0])
+    if n_rows <= block_size:
+        return function(rows, jnp.ones(n_rows, bool))
     n_blocks = -(-n_rows // block_size)
     size = -(-n_rows // n_blocks)
 

@@ -8,27 +8,28 @@ With `uᵢ` a relaxed code of length 1, `sᵢ` its start and `P` the neighbour w
 
     −uᵢ·sᵢ + weight · ( log meanⱼ exp(β uᵢ·uⱼ) / β − Σⱼ Pᵢⱼ uᵢ·uⱼ )
 
-The mean is over a sample of rows, so a step is linear in the rows.
+The mean is over a sample of rows, so a step is linear in the rows. A longer code has room for finer
+groups, so `β` grows with the number of bits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, ScalarLike
 
 from savh_jax.encoders.bits import signs
-from savh_jax.graphs.laplacian import sparse_product as sparse_product
+from savh_jax.graphs.laplacian import sparse_product
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import dot, unit_rows
 
-__all__ = ["Neighborhoods", "borrow_codes", "neighborhoods", "objective", "refine"]
+__all__ = ["Neighborhoods", "draw_negatives", "neighborhoods", "objective", "refine"]
 
 _NEIGHBOR_SHARPNESS = 8.0
 _ONE_SIDED_WEIGHT = 0.05
-_BORROWING_SHARPNESS = 30.0
-_REPULSION_SHARPNESS = 5.0
+_BETA_RANGE = (5.0, 8.0)
 _N_NEGATIVES = 256
 _STEP_SIZE = 0.2
 _MOMENTUM, _SCALE_MEMORY = 0.8, 0.95
@@ -63,45 +64,49 @@ def neighborhoods(points: Float[Array, "n d"], k: int) -> Neighborhoods:
     return Neighborhoods(weights / weights.sum(axis=1, keepdims=True), ids)
 
 
+def draw_negatives(key: PRNGKeyArray, n_rows: int, n_steps: int) -> Int[Array, "n_steps s"]:
+    """The rows that repel the others at each step: a sample, or all if there are few."""
+    if n_rows <= _N_NEGATIVES:
+        return jnp.tile(jnp.arange(n_rows, dtype=jnp.int32), (n_steps, 1))
+    return (jax.random.bits(key, (n_steps, _N_NEGATIVES), jnp.uint32) % n_rows).astype(jnp.int32)
+
+
 def objective(
     codes: Float[Array, "n n_bits"],
     start: Float[Array, "n n_bits"],
     graph: Neighborhoods,
     weight: ScalarLike,
-    key: PRNGKeyArray,
+    negatives: Int[Array, " s"],
 ) -> Float[Array, ""]:
     """The mean cost of a row. Its gradient moves each row with the others held still."""
-    n = len(codes)
+    n, n_bits = codes.shape
+    beta = float(np.clip(np.log2(n_bits), *_BETA_RANGE))
     own = codes * lax.rsqrt(jnp.sum(codes**2, axis=1, keepdims=True) + 1e-6)
     others = lax.stop_gradient(own)
-    rows = jnp.arange(n)
-    negatives = rows if n <= _N_NEGATIVES else jax.random.randint(key, (_N_NEGATIVES,), 0, n)
-    nearness = jnp.exp(_REPULSION_SHARPNESS * dot(own, others[negatives].T))
-    crowding = jnp.where(rows[:, None] == negatives[None, :], 0, nearness).mean(axis=1)
+    nearness = jnp.exp(beta * dot(own, others[negatives].T))
+    crowding = jnp.where(jnp.arange(n)[:, None] == negatives[None, :], 0, nearness).mean(axis=1)
     pull = start + weight * graph.average(others)
-    return (weight * jnp.log(crowding).sum() / _REPULSION_SHARPNESS - jnp.sum(own * pull)) / n
+    return (weight * jnp.log(crowding).sum() / beta - jnp.sum(own * pull)) / n
 
 
 def refine(
     start: Float[Array, "n n_bits"],
     graph: Neighborhoods,
     weight: ScalarLike,
-    key: PRNGKeyArray,
-    n_steps: int,
+    negatives: Int[Array, "n_steps s"],
 ) -> Float[Array, "n n_bits"]:
     """Lower `objective` from a `start` whose rows have length 1, and return codes of ±1.
 
     A relaxed code is `tanh(gain · y)`, where `y` stays on a sphere and the gain rises, so that the
     codes end close to their signs. The steps are Adam's, with one scale for each row.
     """
-    radius = start.shape[1] ** 0.5
+    radius, n_steps = start.shape[1] ** 0.5, len(negatives)
 
-    def step(carry: tuple[Array, ...], number: Array) -> tuple[tuple[Array, ...], None]:
-        position, velocity, scale = carry
-        done = number.astype(start.dtype)
+    def step(carry: tuple[Array, ...], inputs: Any) -> tuple[tuple[Array, ...], None]:
+        (position, velocity, scale), (done, repelling) = carry, inputs
         gain = _FIRST_GAIN + (_LAST_GAIN - _FIRST_GAIN) * done / max(n_steps, 1)
         relaxed = jnp.tanh(gain * position)
-        slope = jax.grad(objective)(relaxed, start, graph, weight, jax.random.fold_in(key, number))
+        slope = jax.grad(objective)(relaxed, start, graph, weight, repelling)
         gradient = slope * (1 - relaxed**2) * (len(start) / (1 + weight))
         velocity += (1 - _MOMENTUM) * (gradient - velocity)
         scale += (1 - _SCALE_MEMORY) * (jnp.mean(gradient**2, axis=1, keepdims=True) - scale)
@@ -109,11 +114,4 @@ def refine(
         return (radius * unit_rows(position - _STEP_SIZE * move), velocity, scale), None
 
     carry = (radius * start, jnp.zeros_like(start), jnp.zeros_like(start[:, :1]))
-    return signs(lax.scan(step, carry, jnp.arange(n_steps))[0][0])
-
-
-def borrow_codes(
-    points: Float[Array, "n d"], anchors: Float[Array, "m d"], codes: Float[Array, "m n_bits"]
-) -> Float[Array, "n n_bits"]:
-    """Give each point the bits that its nearest anchors vote for. All rows have length 1."""
-    return signs(dot(jnp.exp(_BORROWING_SHARPNESS * dot(points, anchors.T)), codes))
+    return signs(lax.scan(step, carry, (jnp.arange(n_steps, dtype=start.dtype), negatives))[0][0])

@@ -1,7 +1,7 @@
 """SAVH and savh-plus in the table of methods: the same stages, with different defaults."""
 
 from savh_jax.methods.method import Method
-from savh_jax.methods.savh.hashing import hashing_stages, targets
+from savh_jax.methods.savh.hashing import hashing_stages, targets, text_kernel
 from savh_jax.methods.savh.joining import joining_stages
 from savh_jax.methods.savh.params import SavhParams, SavhPlusParams, check_sizes
 from savh_jax.methods.savh.refining import refining_stages
@@ -14,7 +14,8 @@ __all__ = ["SAVH", "SAVH_PLUS"]
 def _stages(params: SavhParams) -> list[Stage]:
     contrastive = params.solver == "contrastive"
     solver = refining_stages() if contrastive else [*solving_stages(params), targets]
-    return [*joining_stages(params), *solver, *hashing_stages(params)]
+    # The text is often the largest array. With its kernel first, a fit can free it early.
+    return [text_kernel, *joining_stages(params), *solver, *hashing_stages(params)]
 
 
 SAVH = Method(

@@ -2,13 +2,17 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array
 
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.kernel import KernelRidge, factor_kernel_ridge
 from savh_jax.encoders.linear import Ridge, factor_ridge, mean_threshold
 from savh_jax.encoders.rotation import itq_rotation, random_rotation
-from savh_jax.linalg.basics import dot
+from savh_jax.encoders.voting import VotingEncoder
+from savh_jax.linalg.basics import dot, unit_rows
+from savh_jax.linalg.principal import principal_components
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.savh.network import network_stages
@@ -16,10 +20,12 @@ from savh_jax.methods.savh.params import SavhParams
 from savh_jax.methods.savh.solving import Solution
 from savh_jax.methods.stages import Stage, stage
 
-__all__ = ["hashing_stages", "rotate", "targets"]
+__all__ = ["hashing_stages", "rotate", "targets", "text_kernel"]
 
 _ROTATION_STREAM = 1
 _ITQ_ITERATIONS = 20
+_POSITION_WIDTH = 128
+_LONG_CODE = 64
 
 
 def rotate(params: SavhParams, codes: Array) -> Array:
@@ -50,6 +56,25 @@ def linear_hash(params: SavhParams, regression: tuple[Ridge, Array], targets: Ar
     return Fitted({"image": mean_threshold(ridge.solve(targets, params.xi), mean)})
 
 
+@stage()
+def positions(params: SavhParams, features: Array) -> Array:
+    """Where each row lies among the others, in more detail than a short code can give."""
+    return unit_rows(principal_components(features, _POSITION_WIDTH))
+
+
+@stage("positions")
+def no_positions(params: SavhParams) -> None:
+    return None
+
+
+def _kernel_encoder(ridge: KernelRidge, inputs: Array, targets: Array, positions: Any) -> Encoder:
+    if positions is None:
+        return ridge.solve(inputs, signs(targets))
+    predictor = ridge.solve(inputs, jnp.concatenate([signs(targets), positions], axis=1))
+    anchors = sample_rows(len(inputs), len(ridge.anchors))
+    return VotingEncoder(predictor, positions[anchors], signs(targets[anchors]))
+
+
 @stage(uses=["sharpness", "xi"])
 def image_kernel(params: SavhParams, image: Array) -> KernelRidge:
     return factor_kernel_ridge(image, params.n_anchors, params.sharpness, params.xi)
@@ -57,9 +82,9 @@ def image_kernel(params: SavhParams, image: Array) -> KernelRidge:
 
 @stage("image_hash")
 def kernel_hash(
-    params: SavhParams, image_kernel: KernelRidge, image: Array, targets: Array
+    params: SavhParams, image_kernel: KernelRidge, image: Array, targets: Array, positions: Any
 ) -> Fitted:
-    return Fitted({"image": image_kernel.solve(image, signs(targets))})
+    return Fitted({"image": _kernel_encoder(image_kernel, image, targets, positions)})
 
 
 @stage(uses=["sharpness", "xi"])
@@ -73,12 +98,13 @@ def text_kernel(params: SavhParams, text: Array | None) -> KernelRidge | None:
 
 @stage()
 def text_hash(
-    params: SavhParams, text_kernel: KernelRidge | None, targets: Array
+    params: SavhParams, text_kernel: KernelRidge | None, targets: Array, positions: Any
 ) -> dict[str, Encoder]:
     if text_kernel is None:
         return {}
-    codes = signs(targets[sample_rows(len(targets), params.n_anchors)])
-    return {"text": text_kernel.solve(text_kernel.anchors, codes)}
+    anchors = sample_rows(len(targets), params.n_anchors)
+    targets, positions = jax.tree.map(lambda x: x[anchors], (targets, positions))
+    return {"text": _kernel_encoder(text_kernel, text_kernel.anchors, targets, positions)}
 
 
 @stage("text_hash")
@@ -105,5 +131,6 @@ def hashing_stages(params: SavhParams) -> list[Stage]:
         "kernel": [image_kernel, kernel_hash],
         "network": network_stages(),
     }[params.hash_function]
-    text = [text_kernel, text_hash] if params.encode_text else [no_text_hash]
-    return [*image, *text, fitted]
+    text = text_hash if params.encode_text else no_text_hash
+    votes = params.n_bits < _LONG_CODE if params.vote is None else params.vote
+    return [positions if votes else no_positions, *image, text, fitted]

@@ -43,6 +43,7 @@ class SavhParams(Params):
         5000, "most rows in a kernel or the contrastive graph", minimum=2, maximum=MAX_ANCHORS
     )
     sharpness: float = weight(3.0, "the kernel is exp(−this) between typical rows", positive=True)
+    vote: bool | None = flag(None, "let the anchors vote on a kernel's bits; None: below 64 bits")
     n_hidden: int = count(1024, "hidden units of the network", maximum=16_384)
     n_epochs: int = count(30, "epochs of the network")
     learning_rate: float = weight(0.005, "first learning rate of the network", positive=True)
@@ -62,7 +63,6 @@ class SavhPlusParams(SavhParams):
     xi: float = _default("xi", 0.05)
     n_iterations: int = _default("n_iterations", 40)
     solver: str = _default("solver", "contrastive")
-    rotation: str = _default("rotation", "itq")
     weighting: str = _default("weighting", "learned")
     hash_function: str = _default("hash_function", "kernel")
     encode_text: bool = _default("encode_text", True)

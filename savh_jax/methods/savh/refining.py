@@ -1,9 +1,11 @@
 """The stages of `solver="contrastive"`: the anchors get codes, and lend them to the rest."""
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array
 
 from savh_jax.encoders.bits import signs
+from savh_jax.encoders.voting import vote
 from savh_jax.linalg.basics import map_row_blocks, unit_rows
 from savh_jax.linalg.principal import principal_components
 from savh_jax.linalg.rows import sample_rows
@@ -48,12 +50,13 @@ def anchor_solution(params: SavhParams, rotated: Array, neighborhoods: Neighborh
     # Eq. 10's graph term sums over bits and neighbours, so this keeps λ on the paper's scale.
     weight = params.lam * neighborhoods.ids.shape[1] * params.n_bits
     key = params.key(_NEGATIVES_STREAM)
-    codes = contrastive.refine(rotated, neighborhoods, weight, key, params.n_iterations)
-    info = {
-        name: contrastive.objective(value, rotated, neighborhoods, weight, key)
-        for name, value in (("start_objective", signs(rotated)), ("objective", codes))
-    }
-    return Solution(codes, info, {})
+    negatives = contrastive.draw_negatives(key, len(rotated), params.n_iterations + 1)
+    codes = contrastive.refine(rotated, neighborhoods, weight, negatives[1:])
+    before, after = lax.map(
+        lambda bits: contrastive.objective(bits, rotated, neighborhoods, weight, negatives[0]),
+        jnp.stack([signs(rotated), codes]),
+    )
+    return Solution(codes, {"start_objective": before, "objective": after}, {})
 
 
 @stage()
@@ -66,8 +69,7 @@ def solution(
     mean = features[rows].mean(axis=0, keepdims=True)
 
     def borrow(block: Array) -> Array:
-        points = unit_rows(block - mean)
-        return contrastive.borrow_codes(points, anchor_points, anchor_solution.codes)
+        return signs(vote(unit_rows(block - mean), anchor_points, anchor_solution.codes))
 
     codes = map_row_blocks(borrow, features, _BLOCK_ROWS)
     return anchor_solution._replace(codes=codes.at[rows].set(anchor_solution.codes))
