@@ -26,6 +26,7 @@ METHODS = {
     "lssh": "shallow.lssh:LSSH",
     "cmfh": "shallow.cmfh:CMFH",
     "bre": "shallow.bre:BRE",
+    "ksh": "shallow.ksh:KSH",
     "scm-seq": "shallow.scm:SCM_SEQ",
     "scm-orth": "shallow.scm:SCM_ORTH",
     "sgeh": "deep.sgeh:SGEH",

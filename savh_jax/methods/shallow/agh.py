@@ -1,13 +1,13 @@
 """Anchor graph hashing, with one layer.
 
-`z(x)` weights a row's `s` nearest k-means anchors by `exp(−‖x − u‖² / σ²)` and sums to 1, where σ is
-the training rows' mean distance to their `s`-th anchor. With `Z` those rows and `Λ = diag(Zᵀ1)`,
+`z(x)` weights a row's `s` nearest k-means anchors by `exp(−‖x − u‖² / σ²)` and sums to 1, where σ
+is the training rows' mean distance to their `s`-th anchor. With `Z` those rows and `Λ = diag(Zᵀ1)`,
 
     maximise  tr(Fᵀ Z Λ⁻¹ Zᵀ F)   subject to  FᵀF = I,  Fᵀ1 = 0
 
-which is an eigenproblem of `Λ^(−1/2) ZᵀZ Λ^(−1/2)`, as small as the anchors are few. `F = Z W`, and a
-new row's projection is `z(x) W`. Eigenvalues within 0.001 of 1 only tell the graph's pieces apart,
-and are dropped.
+which is an eigenproblem of `Λ^(−1/2) ZᵀZ Λ^(−1/2)`, as small as the anchors are few. `F = Z W`, and
+a new row's projection is `z(x) W`. Eigenvalues within 0.001 of 1 only tell the graph's pieces
+apart, and are dropped.
 
 Departure: the authors' 300 anchors become half the rows, or `L + 32`, on a smaller training set.
 

@@ -1,16 +1,16 @@
 """Binary reconstructive embedding, supervised.
 
-Each bit is the sign of a weighted sum of linear kernels with a few random support rows of `unit(X)`.
-With `H` the training bits and `D` 0 for rows that share a label and 1 otherwise,
+Each bit is the sign of a weighted sum of linear kernels with a few random support rows of
+`unit(X)`. With `H` the training bits and `D` 0 for rows that share a label and 1 otherwise,
 
     minimise  ½ Σ ((1 − Hᵢ·Hⱼ / L) / 2 − Dᵢⱼ)²   over pairs of each row and 5% of the others
 
-A pass takes one random weight of each bit to its exact optimum. As that weight grows, the rows' bits
-flip one by one, so a sort and a running sum score every interval between flips. Passes stop when one
-gains 1 or less. As in the authors' code, at most 1,000 rows are used.
+A pass takes one random weight of each bit to its exact optimum. As that weight grows, the rows'
+bits flip one by one, so a sort and a running sum score every interval between flips. Passes stop
+when one gains 1 or less. As in the authors' code, at most 1,000 rows are used.
 
-Departures: a bit's weights are kept at unit length, which changes no sign and cannot overflow, and a
-move is dropped if rounding would make it a loss. The label targets were not checked against the
+Departures: a bit's weights are kept at unit length, which changes no sign and cannot overflow, and
+a move is dropped if rounding would make it a loss. The label targets were not checked against the
 authors' code.
 
 Kulis and Darrell, "Learning to hash with binary reconstructive embeddings", NIPS 2009.
@@ -26,10 +26,11 @@ from jaxtyping import Array, Float, Int
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.linear import mean_threshold
 from savh_jax.linalg.basics import gaussian, unit_rows
+from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count
-from savh_jax.methods.shallow.views import center, sample_rows, uninformative, unlabelled
+from savh_jax.methods.shallow.views import center, uninformative, unlabelled
 from savh_jax.methods.stages import stage
 from savh_jax.records import record
 
@@ -53,7 +54,7 @@ def best_move(
     partners: Int[Array, "n p"],
     gains: Float[Array, "n p"],
 ) -> Float[Array, ""]:
-    """The `t` that maximises `Σ gains · hᵢ hⱼ` over the pairs, for `h = sign(projection + t slope)`."""
+    """The `t` that maximises the pairs' `Σ gains hᵢ hⱼ`, for `h = sign(projection + t slope)`."""
     moves = slope != 0
     flips = jnp.where(moves, -projection / jnp.where(moves, slope, 1), jnp.inf)
     first = signs(jnp.where(moves, -slope, projection))
@@ -84,15 +85,15 @@ class _State(NamedTuple):
 @stage(uses=["seed", "n_support"])
 def fitted(params: BreParams, image: Array, labels: Array) -> Fitted:
     mean, rows = center(image)
-    chosen = sample_rows(params.key(0), len(rows), _MAX_ROWS)
+    chosen = sample_rows(len(rows), _MAX_ROWS)
     rows, labels = unit_rows(rows[chosen]), labels[chosen]
     kernel, n, n_bits = rows @ rows.T, len(rows), params.n_bits
     n_support = jnp.minimum(params.n_support, n).astype(int)
 
-    lots = jax.random.uniform(params.key(1), (n + n_bits, n), jnp.float32)
+    lots = jax.random.uniform(params.key(0), (n + n_bits, n), jnp.float32)
     _, partners = lax.top_k(lots[:n] - jnp.eye(n, dtype=lots.dtype), max(1, n // _ROWS_PER_PARTNER))
     supports = jnp.argsort(lots[n:], axis=1)
-    weights = gaussian(params.key(2), (n_bits, n), rows.dtype)
+    weights = gaussian(params.key(1), (n_bits, n), rows.dtype)
     weights = unit_rows(weights * (jnp.argsort(supports, axis=1) < n_support))
 
     def products(projection: Array) -> Float[Array, "n p"]:
@@ -114,7 +115,7 @@ def fitted(params: BreParams, image: Array, labels: Array) -> Fitted:
         return jnp.take_along_axis(errors, partners, axis=1)
 
     def one_pass(state: _State) -> _State:
-        key = jax.random.fold_in(params.key(3), state.n_passes)
+        key = jax.random.fold_in(params.key(2), state.n_passes)
         picks = jax.random.randint(key, (n_bits,), 0, n_support, jnp.int32)
         bits = state.weights, state.weights @ kernel, supports[jnp.arange(n_bits), picks]
         _, weights = lax.scan(one_bit, state.misfit, bits)

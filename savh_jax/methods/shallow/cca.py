@@ -8,9 +8,9 @@ squares a condition number.
 Only as many pairs are determined as `C` has rank. Further picture directions are those of most
 variance among the uncorrelated ones, `Cᵀw = 0`; they have no partner, so their text bits are 0.
 
-Departure: ε is `ridge` times the view's mean squared row length, which is about 1 after scaling, and
-`ridge` defaults to 0.01, not 1e-6. With fewer rows than features every correlation is `1 − O(ε)`,
-and float32 cannot put them in order unless ε is well above its rounding.
+Departure: ε is `ridge` times the view's mean squared row length, which is about 1 after scaling,
+and `ridge` defaults to 0.01, not 1e-6. With fewer rows than features every correlation is
+`1 − O(ε)`, and float32 cannot put them in order unless ε is well above its rounding.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, ScalarLike
 
 from savh_jax.encoders.linear import mean_threshold
-from savh_jax.linalg.basics import safe_inverse, unless
+from savh_jax.linalg.basics import safe_inverse, thin_svd, unless
 from savh_jax.linalg.eigen import rank_floor, top_left_singular_vectors
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, weight
@@ -74,7 +74,7 @@ def correlate(
     image: Whitened, text: Whitened, cross: Float[Array, "r s"], n_bits: int
 ) -> Directions:
     """Solve the problem for `cross`, which is `C` in whitened coordinates."""
-    left, values, right = jnp.linalg.svd(cross, full_matrices=False)
+    left, values, right = thin_svd(cross)
     determined = values > rank_floor(values, image.rows.shape)
     k = min(n_bits, len(values))
     turn = break_ties(jnp.where(determined, values, -values[0]), image.rows @ left, k, values[0])

@@ -6,8 +6,8 @@ normalised Laplacians of their heat-kernel neighbour graphs:
     minimise  C₁ tr(Fᵀ 𝓛 F) + C₂ ‖F − α Z₁W₁ − (1 − α) Z₂W₂‖² + ‖W₁‖² + ‖W₂‖²
     subject to  FᵀF = I,  Fᵀ1 = 0
 
-For a fixed α this is an eigenproblem in `F`, and for fixed `F` and `W` a quadratic in α; the two take
-turns. A picture's projection is its own term `z₁W₁`, cut at the training median.
+For a fixed α this is an eigenproblem in `F`, and for fixed `F` and `W` a quadratic in α; the two
+take turns. A picture's projection is its own term `z₁W₁`, cut at the training median.
 
 No implementation was available to check against, so the objective is from memory of the paper and
 the defaults are ours. α stays within [0.05, 0.95], so that the picture's term cannot vanish.
@@ -25,7 +25,7 @@ from jaxtyping import Array, Bool, Float
 from savh_jax.encoders.linear import factor_ridge
 from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import union_graph
-from savh_jax.linalg.basics import safe_inverse, unit_rows
+from savh_jax.linalg.basics import safe_inverse, unit_rows, unless
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
@@ -79,6 +79,8 @@ class _State(NamedTuple):
     codes: Float[Array, "n n_bits"]
     image_weights: Float[Array, "r n_bits"]
     converged: Bool[Array, ""]
+    objective: Float[Array, ""]
+    settled: Bool[Array, ""]
 
 
 @stage(uses=["smoothness", "fidelity"])
@@ -91,7 +93,7 @@ def fitted(params: ChmisParams, sources: tuple[Source, Source]) -> Fitted:
     def rough(block: Array) -> Array:
         return params.smoothness * sum(normalized_product(s.laplacian, block) for s in sources)
 
-    def step(state: _State, _: None) -> tuple[_State, Array]:
+    def turn(state: _State) -> _State:
         shares = jnp.where(jnp.arange(len(gram)) < split, state.share, 1 - state.share)[:, None]
         # The design changes at each turn, and its rows have unit length, so Cholesky is enough.
         penalty = jnp.eye(len(gram), dtype=gram.dtype) / params.fidelity
@@ -111,11 +113,16 @@ def fitted(params: ChmisParams, sources: tuple[Source, Source]) -> Fitted:
         share = jnp.clip(best, _LEAST_SHARE, 1 - _LEAST_SHARE)
         misfit = params.fidelity * jnp.sum((rest - share * gap) ** 2)
         objective = jnp.sum(codes * rough(codes)) + misfit + jnp.sum(weights**2)
-        return _State(share, codes, weights[:split], converged), objective
+        return _State(share, codes, weights[:split], converged, objective, share == state.share)
+
+    def step(state: _State, _: None) -> tuple[_State, Array]:
+        state = unless(state.settled, state, lambda: turn(state))  # the same α gives the same codes
+        return state, state.objective
 
     codes = jnp.zeros((len(both), params.n_bits), both.dtype)
     weights = jnp.zeros((split, params.n_bits), both.dtype)
-    start = _State(jnp.array(0.5, both.dtype), codes, weights, jnp.array(True))
+    half, unknown = jnp.array([0.5, jnp.inf], both.dtype)
+    start = _State(half, codes, weights, jnp.array(True), unknown, jnp.array(False))
     end, history = lax.scan(step, start, length=params.n_iterations)
     mean, rows, ridge = image.view
     linear = median_threshold(ridge.right @ end.image_weights, mean, rows)
@@ -135,5 +142,5 @@ CHMIS = Method(
     check=lambda params, sizes: check_graph(params.n_bits, params.n_neighbors, sizes),
     text="required",
     reconstructed=True,
-    search_space=(("smoothness", (0.01, 0.1, 1.0, 10.0, 100.0)),),
+    search_space=(("fidelity", (0.01, 0.1, 1.0, 10.0, 100.0)),),
 )

@@ -8,9 +8,9 @@ neighbour graph:
 Eliminating `W` leaves `Q = I − Z (ZᵀZ + β I)⁻¹ Zᵀ + λ 𝓛` for each view, and eliminating `F₂` leaves
 `F₁` as the lowest eigenvectors of the dense `n × n` matrix `Q₁ + u (Q₂ + u I)⁻¹ Q₂`.
 
-Departures: the authors' code skips the first eigenvector, which for small λ need not be the constant;
-here the constant itself is left out. It also cuts at the median of the batch being encoded; here the
-cut is the training median, so that a row's code is its own.
+Departures: the authors' code skips the first eigenvector, which for small λ need not be the
+constant; here the constant itself is left out. It also cuts at the median of the batch being
+encoded; here the cut is the training median, so that a row's code is its own.
 
 Song, Yang, Yang, Huang and Shen, "Inter-media hashing for large-scale retrieval from heterogeneous
 data sources", SIGMOD 2013.
@@ -89,5 +89,5 @@ IMH = Method(
     check=lambda params, sizes: check_graph(params.n_bits, params.n_neighbors, sizes, MAX_ROWS),
     text="required",
     encodes_text=True,
-    search_space=(("lam", (0.001, 0.01, 0.1, 1.0, 10.0)),),
+    search_space=(("beta", (0.01, 0.1, 1.0, 10.0, 100.0)),),
 )

@@ -4,8 +4,8 @@ With `V` the rows along their top `L` principal axes,
 
     minimise  ‖B − V R‖²   over  B ∈ {±1}^(n×L)  and rotations  R
 
-by turns, from a random rotation. If `X` has rank below `L`, the rotation spreads the axes that exist
-over all the bits. More bits than features are refused.
+by turns, from a random rotation. If `X` has rank below `L`, the rotation spreads the axes that
+exist over all the bits. More bits than features are refused.
 
 Gong, Lazebnik, Gordo and Perronnin, "Iterative quantization: a Procrustean approach to learning
 binary codes for large-scale image retrieval", IEEE TPAMI 35(12), 2013.

@@ -1,17 +1,18 @@
 """Latent semantic sparse hashing.
 
-Pictures `Z = unit(X P)`, along their principal axes `P`, have sparse codes `S`; text `T̃ = unit(T)` has
-latent codes `V`; and a map `R` joins the two:
+Pictures `Z = unit(X P)`, along their principal axes `P`, have sparse codes `S`; text `T̃ = unit(T)`
+has latent codes `V`; and a map `R` joins the two:
 
     minimise  ‖Z − S B‖² + μ ‖T̃ − V U‖² + γ ‖V − S R‖² + an ℓ₁ penalty on S
 
 with every row of `B`, `U` and `R` no longer than 1. A picture's projection is its sparse code times
-`R`, so encoding solves a lasso for each. As in the authors' code, the penalty is relative to each row
-and the lasso stops after 30 steps, so the objective need not fall at every round, and at most 10,000
-rows are used.
+`R`, so encoding solves a lasso for each. As in the authors' code, the penalty is relative to each
+row and the lasso stops after 30 steps, so the objective need not fall at every round, and at most
+10,000 rows are used.
 
-Departures: dictionaries are updated an atom at a time, not through the Lagrange dual; the lasso has a
-fixed step, not a line search; and database codes come from the picture alone, not from both views.
+Departures: dictionaries are updated an atom at a time, not through the Lagrange dual; the lasso has
+a fixed step, not a line search; and database codes come from the picture alone, not from both
+views.
 
 Zhou, Ding and Guo, "Latent semantic sparse hashing for cross-modal similarity search", SIGIR 2014.
 """
@@ -24,17 +25,12 @@ from jaxtyping import Array, Float
 
 from savh_jax.encoders.linear import factor_ridge, mean_threshold
 from savh_jax.linalg.basics import dot, gaussian, unit_rows
+from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
 from savh_jax.methods.shallow.sparse import lasso, step_size, update_dictionaries
-from savh_jax.methods.shallow.views import (
-    Principal,
-    center,
-    principal_axes,
-    sample_rows,
-    uninformative,
-)
+from savh_jax.methods.shallow.views import Principal, center, principal_axes, uninformative
 from savh_jax.methods.stages import stage
 from savh_jax.records import record, stored
 
@@ -85,7 +81,7 @@ def components(params: LsshParams, image: Array) -> Principal:
 @stage(uses=["seed", "mu", "gamma", "sparsity"])
 def fitted(params: LsshParams, components: Principal, text: Array) -> Fitted:
     text_mean, text = center(text, words=True)
-    chosen = sample_rows(params.key(0), len(text), _MAX_ROWS)
+    chosen = sample_rows(len(text), _MAX_ROWS)
     image, text = unit_rows(components.coordinates[chosen]), unit_rows(text[chosen])
     penalty, root = params.gamma / params.mu, jnp.sqrt(params.gamma)
 
@@ -111,9 +107,9 @@ def fitted(params: LsshParams, components: Principal, text: Array) -> Fitted:
         return _State(codes, atoms, bridge, topics), misfit
 
     width = image.shape[1]
-    noise = gaussian(params.key(1), (params.n_atoms, width + params.n_bits), image.dtype)
+    noise = gaussian(params.key(0), (params.n_atoms, width + params.n_bits), image.dtype)
     atoms, bridge = noise[:, :width], noise[:, width:]
-    topics = gaussian(params.key(2), (params.n_bits, text.shape[1]), image.dtype)
+    topics = gaussian(params.key(1), (params.n_bits, text.shape[1]), image.dtype)
     start = _State(sparse_codes(image, atoms), atoms, bridge, topics)
     end, history = lax.scan(step, start, length=params.n_iterations)
 
@@ -135,5 +131,5 @@ LSSH = Method(
     stages=lambda params: [components, fitted],
     text="required",
     encodes_text=True,
-    search_space=(("sparsity", (0.02, 0.05, 0.1, 0.2, 0.5)),),
+    search_space=(("sparsity", (0.05, 0.1, 0.2, 0.5, 0.8)),),
 )

@@ -5,12 +5,12 @@ With `Ỹ = unit(Y)`, the similarity of the rows is `S = 2 ỸỸᵀ − 11ᵀ`,
     minimise  ‖sign(X W) sign(T V)ᵀ − L S‖²
 
 `scm-orth` relaxes the signs and asks for uncorrelated bits, which is canonical correlation analysis
-with `C = Xᵀ S T`. That has lower rank than there are classes, so later bits follow the rule in `cca`
-and carry no label information.
+with `C = Xᵀ S T`. That has lower rank than there are classes, so later bits follow the rule in
+`cca` and carry no label information.
 
-`scm-seq` takes one bit at a time: the top canonical pair of `C`, from which it then subtracts what the
-bit's signs explain. As in the authors' code, if a bit's correlation is above the one before, that bit
-and the rest come from `C = XᵀT` instead.
+`scm-seq` takes one bit at a time: the top canonical pair of `C`, from which it then subtracts what
+the bit's signs explain. As in the authors' code, if a bit's correlation is above the one before,
+that bit and the rest come from `C = XᵀT` instead.
 
 Zhang and Li, "Large-scale supervised multimodal hashing with semantic correlation maximization",
 AAAI 2014.

@@ -50,7 +50,7 @@ def lowest_eigenvectors(
     norm: ScalarLike,
     dense_limit: int = DENSE_LIMIT,
 ) -> tuple[Float[Array, "n k"], Bool[Array, ""]]:
-    """The lowest eigenvectors of a positive semi-definite operator that are orthogonal to `trivial`.
+    """The lowest eigenvectors of a positive semi-definite operator, orthogonal to `trivial`.
 
     Args:
         operator: a matrix, or a function that multiplies by it.
@@ -87,7 +87,7 @@ def margin(projections: Float[Array, "n k"]) -> Float[Array, ""]:
     """How far above its threshold a value must be to give a 1.
 
     Many rows can sit exactly on a threshold: duplicates, rows with no text, or a piece of a graph
-    on which an eigenvector vanishes. The margin gives them all a 0, where rounding would split them.
+    on which an eigenvector vanishes. The margin gives them all a 0; rounding would split them.
     """
     return _MARGIN * projections.std(axis=0).max()
 

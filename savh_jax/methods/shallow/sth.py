@@ -1,8 +1,8 @@
 """Self-taught hashing.
 
-The rows `U = unit(X)` are joined to their `k` most similar by their cosine, giving affinities `A` and
-degrees `D`. The targets `B` are the `L` lowest non-trivial solutions of `(D − A) v = λ D v`, each cut
-at its median. A linear SVM then learns each bit, on `ũ = (u, 1)`:
+The rows `U = unit(X)` are joined to their `k` most similar by their cosine, giving affinities `A`
+and degrees `D`. The targets `B` are the `L` lowest non-trivial solutions of `(D − A) v = λ D v`,
+each cut at its median. A linear SVM then learns each bit, on `ũ = (u, 1)`:
 
     minimise  ½ ‖w‖² + C Σᵢ max(0, 1 − Bᵢ ũᵢ·w)²
 

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float
 
 from savh_jax.encoders.linear import Ridge, factor_ridge
 from savh_jax.linalg.eigen import top_left_singular_vectors
@@ -18,7 +17,6 @@ __all__ = [
     "center",
     "principal",
     "principal_axes",
-    "sample_rows",
     "uninformative",
     "unlabelled",
     "views",
@@ -32,7 +30,7 @@ SAME_LABELS = "all training rows have the same labels, and this method learns fr
 def center(
     rows: Float[Array, "n d"], *, words: bool = False
 ) -> tuple[Float[Array, " d"], Float[Array, "n d"]]:
-    """Return the mean, and the rows less it. Among `words`, an empty row is missing, and stays 0."""
+    """The mean, and the rows less it. Among `words`, an empty row is missing: it stays 0."""
     present = jnp.any(rows != 0, axis=1, keepdims=True) if words else jnp.ones((len(rows), 1), bool)
     n_present = jnp.maximum(present.sum(dtype=rows.dtype), 1)
     mean = jnp.zeros_like(rows[:1])
@@ -51,11 +49,6 @@ def uninformative(image: Array, text: Array | None = None) -> dict[str, Bool[Arr
 def unlabelled(labels: Float[Array, "n c"]) -> dict[str, Bool[Array, ""]]:
     """The error for labels that tell no two rows apart."""
     return {SAME_LABELS: jnp.all(labels == labels[:1])}
-
-
-def sample_rows(key: PRNGKeyArray, n_rows: int, limit: int) -> Int[Array, " m"]:
-    """The numbers of `limit` rows drawn at random, or of all rows if there are no more."""
-    return jnp.arange(n_rows) if n_rows <= limit else jax.random.permutation(key, n_rows)[:limit]
 
 
 class View(NamedTuple):
