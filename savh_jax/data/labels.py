@@ -16,7 +16,7 @@ class _Pairs(NamedTuple):
     n_items: int
     rows: np.ndarray
     classes: np.ndarray
-    n_columns: int | None = None
+    n_columns: int = 0
 
 
 def as_label_matrix(labels: Any) -> np.ndarray:
@@ -28,10 +28,7 @@ def as_label_matrix(labels: Any) -> np.ndarray:
             which keeps its columns. A row of zeros or an empty name means no label.
     """
     pairs = _as_pairs(labels, "labels")
-    columns, n_columns = pairs.classes, pairs.n_columns
-    if n_columns is None:
-        names, columns = np.unique(pairs.classes, return_inverse=True)
-        n_columns = len(names)
+    (columns,), n_columns = _number_classes([pairs])
     matrix = np.zeros((pairs.n_items, n_columns), bool)
     matrix[pairs.rows, columns] = True
     return matrix
@@ -52,13 +49,22 @@ def pack_labels(*label_sets: Any, names: tuple[str, ...] = ()) -> tuple[np.ndarr
     if len({pairs.kind for pairs in sets if pairs.n_items}) > 1:
         listed = " and ".join(f"{n} as {pairs.kind}" for n, pairs in zip(names, sets, strict=True))
         raise ValueError(f"labels must have one form to be compared, but these came: {listed}")
-    classes = np.unique(np.concatenate([pairs.classes for pairs in sets]))
-    n_words = max(1, -(-len(classes) // 32))
+    numbers, n_classes = _number_classes(sets)
+    n_words = max(1, -(-n_classes // 32))
     longest = max(int(np.bincount(pairs.rows, minlength=1).max()) for pairs in sets)
     # Comparing two lists costs the square of their length.
-    use_lists = longest < n_words and longest**2 <= len(classes)
+    use_lists = longest < n_words and longest**2 <= n_classes
     pack, width = (_as_lists, longest) if use_lists else (_as_words, n_words)
-    return tuple(pack(pairs, np.searchsorted(classes, pairs.classes), width) for pairs in sets)
+    return tuple(pack(pairs, own, width) for pairs, own in zip(sets, numbers, strict=True))
+
+
+def _number_classes(sets: list[_Pairs]) -> tuple[list[np.ndarray], int]:
+    """Give the classes of all the sets the same numbers from 0. A matrix keeps its columns."""
+    classes = [pairs.classes for pairs in sets]
+    if all(pairs.n_columns for pairs in sets):
+        return classes, max(pairs.n_columns for pairs in sets)
+    names, numbers = np.unique(np.concatenate(classes), return_inverse=True)
+    return np.split(numbers, np.cumsum([len(own) for own in classes[:-1]], dtype=int)), len(names)
 
 
 def _as_lists(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
@@ -70,7 +76,11 @@ def _as_lists(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
 
 def _as_words(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
     packed = np.zeros(pairs.n_items * width, np.uint32)
-    np.add.at(packed, pairs.rows * width + numbers // 32, (1 << numbers % 32).astype(np.uint32))
+    np.add.at(
+        packed,
+        pairs.rows.astype(np.int64) * width + numbers // 32,
+        np.uint32(1) << (numbers % 32).astype(np.uint32),
+    )
     return packed.reshape(-1, width)
 
 
@@ -96,7 +106,10 @@ def _as_pairs(labels: Any, name: str) -> _Pairs:
 
 
 def _matrix_pairs(matrix: Any, name: str) -> _Pairs:
-    rows, columns = (matrix > 0).nonzero()
+    if is_sparse(matrix):
+        rows, columns = (matrix > 0).nonzero()
+    else:  # several times faster than `nonzero` in two dimensions
+        rows, columns = np.divmod(np.flatnonzero(matrix > 0), matrix.shape[1])
     values = matrix.data if is_sparse(matrix) else matrix
     ones, zeros, minus_ones = (np.count_nonzero(values == value) for value in (1, 0, -1))
     has_zeros = zeros > 0 or values.size < np.prod(matrix.shape)

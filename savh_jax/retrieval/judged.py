@@ -14,7 +14,7 @@ from savh_jax.retrieval.searching import search_batches
 __all__ = ["Judged", "as_judged", "count_relevant", "is_deep", "top_hits"]
 
 _COINCIDENCES = 16
-_VALUES_PER_BLOCK = 1 << 22
+_VALUES_PER_BLOCK = 1 << 18
 
 
 class Judged(NamedTuple):
@@ -70,7 +70,9 @@ def count_relevant(query_labels: np.ndarray, database_labels: np.ndarray) -> np.
     kinds, counts = _distinct(database_labels)
     step = max(1, _VALUES_PER_BLOCK // (kinds.size * kinds.shape[1]))
     blocks = (query_labels[first : first + step] for first in range(0, len(query_labels), step))
-    return np.concatenate([share_label(block[:, None], kinds[None]) @ counts for block in blocks])
+    weights = counts.astype(np.float64)  # exact, and it has a fast product
+    found = [share_label(block[:, None], kinds[None]) @ weights for block in blocks]
+    return np.concatenate(found).astype(np.int64)
 
 
 def top_hits(judged: Judged, k: int) -> Iterator[np.ndarray]:

@@ -23,6 +23,7 @@ from savh_jax.retrieval.index import to_words
 from savh_jax.retrieval.judged import Judged
 from savh_jax.retrieval.metrics import share_label
 from savh_jax.retrieval.searching import WIDE_VECTORS
+from savh_jax.retrieval.selection import unfused
 
 __all__ = ["count_by_distance", "count_by_place", "sum_precision"]
 
@@ -48,8 +49,9 @@ def sum_precision(judged: Judged, counts: np.ndarray, k: int) -> tuple[np.ndarra
 
     def add_up(rows: slice) -> np.ndarray:
         sums = np.zeros((2, _LANES))
-        for places, hits_so_far in _places(judged, counts, rows):
-            sums += np.asarray(_sum_tile(places, hits_so_far, k))
+        for places, precision in _places(judged, counts, rows, k):
+            sums[0] += precision.sum(0)
+            sums[1] += (places > 0).sum(0, dtype=np.uint16)
         return sums[:, : rows.stop - rows.start]
 
     precision, n_hits = np.hstack(list(_each_batch(add_up, judged, "Ranking")))
@@ -61,9 +63,9 @@ def count_by_place(judged: Judged, counts: np.ndarray, k: int) -> np.ndarray:
 
     def add_up(rows: slice) -> np.ndarray:
         totals = np.zeros(k + 1, np.int64)
-        for tile, _ in _places(judged, counts, rows):
-            places = np.asarray(tile)[:, : rows.stop - rows.start]
-            np.add.at(totals, places[places <= k], 1)
+        for tile, _ in _places(judged, counts, rows, k):
+            places = tile[:, : rows.stop - rows.start]
+            np.add.at(totals, places[places > 0], 1)
         return totals[1:]
 
     return functools.reduce(np.add, _each_batch(add_up, judged, "Ranking"))
@@ -89,11 +91,11 @@ def _tiles(judged: Judged, rows: slice) -> Iterator[Array]:
         yield _cells(queries, query_labels, to_words(codes, _ROWS), labels, len(codes))
 
 
-def _places(judged: Judged, counts: np.ndarray, rows: slice) -> Iterator[tuple[Array, Array]]:
+def _places(judged: Judged, counts: np.ndarray, rows: slice, k: int) -> Iterator[tuple]:
     passed = _table(counts[rows].cumsum(1) - counts[rows], judged)
     for cells in _tiles(judged, rows):
-        passed, found = _place(passed, cells)
-        yield found
+        passed, after_run = _pass(passed, cells)
+        yield tuple(np.asarray(part).reshape(cells.shape) for part in _place(cells, after_run, k))
 
 
 def _table(counts: np.ndarray, judged: Judged) -> Any:
@@ -125,24 +127,34 @@ def _tally(table: Int32[Array, " cells"], cells: UInt32[Array, "rows lanes"]) ->
 
 
 @_compile
-def _place(passed: Int32[Array, " cells"], cells: UInt32[Array, "rows lanes"]) -> tuple:
-    """Return each relevant item's place, from 1, and the hits up to it. Others get place 0."""
-    is_up_to = np.tri(_RUN, dtype=bool).T[:, :, None]
+def _pass(
+    passed: Int32[Array, " cells"], cells: UInt32[Array, "rows lanes"]
+) -> tuple[Array, Int32[Array, "runs run lanes 2"]]:
+    """Tally a run of rows at a time, and read each row's two cells as they stand after its run."""
 
-    def pass_run(passed: Array, run: Array) -> tuple[Array, tuple[Array, Array]]:
-        def count(cell: Array) -> Array:
-            in_run = ((run[:, None] == cell[None]) & is_up_to).sum(0, dtype=jnp.int32)
-            return passed.at[cell].get(mode="promise_in_bounds") + in_run
+    def pass_run(passed: Array, run: Array) -> tuple[Array, Array]:
+        passed = passed.at[run].add(1, mode="promise_in_bounds")
+        return passed, passed.reshape(-1, 2).at[run >> 1].get(mode="promise_in_bounds")
 
-        hits = count(run | 1)
-        places = jnp.where(run & 1, hits + count(run ^ 1), 0)
-        return passed.at[run].add(1, mode="promise_in_bounds"), (places, hits)
-
-    passed, found = lax.scan(pass_run, passed, cells.reshape(-1, _RUN, _LANES))
-    return passed, tuple(part.reshape(cells.shape) for part in found)
+    return lax.scan(pass_run, passed, cells.reshape(-1, _RUN, _LANES))
 
 
 @_compile
-def _sum_tile(places: Array, hits_so_far: Array, k: Array) -> Array:
-    counts = (places > 0) & (places <= k)
-    return jnp.stack([jnp.where(counts, hits_so_far / places, 0).sum(0), counts.sum(0)])
+def _place(
+    cells: UInt32[Array, "rows lanes"], after_run: Int32[Array, "runs run lanes 2"], k: Array
+) -> tuple[Array, Array]:
+    """Return the place, from 1, and the precision of each hit in the top `k`; 0 for the rest."""
+    runs = cells.reshape(-1, _RUN, _LANES)
+    later = _count_later(runs).astype(jnp.int32)
+    places = after_run[..., 0] + after_run[..., 1] - (later & 255)
+    is_hit = (runs & 1 == 1) & (places <= k)
+    precision = (after_run[..., 1] - (later >> 8)) / places
+    return jnp.where(is_hit, places, 0), jnp.where(is_hit, precision, 0)
+
+
+@unfused
+def _count_later(runs: UInt32[Array, "runs run lanes"]) -> UInt32[Array, "runs run lanes"]:
+    """Count the later rows of a run at each row's distance, plus 256 for each relevant one."""
+    own, other = runs[:, :, None], runs[:, None]
+    is_later = np.tri(_RUN, k=-1, dtype=bool).T[None, :, :, None]
+    return jnp.where((own ^ other < 2) & is_later, 1 + (other & 1) * 256, 0).sum(2)
