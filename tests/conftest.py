@@ -25,3 +25,17 @@ def data_dir():
     if not folder:
         pytest.skip("set SAVH_DATA_DIR to the folder that holds wiki.npz and the other sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def compilations():
+    """A list that gets the name of each function that JAX traces or compiles during the test."""
+    names = []
+
+    def listen(event, duration, **details):
+        if event.startswith("/jax/core/compile/"):
+            names.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)

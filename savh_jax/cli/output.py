@@ -7,7 +7,7 @@ from typing import Any
 
 __all__ = ["print_json", "print_table"]
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def print_json(value: Any) -> None:

@@ -74,15 +74,21 @@ def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> 
     n_blocks = -(-n_rows // block_size)
     size = -(-n_rows // n_blocks)
 
+    @jax.jit  # traced once, though it is called for its shapes and then for its values
     def one_block(first: Array) -> T:
         return function(jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, first, size), rows))
 
-    def join(blocks: Array) -> Array:
-        whole = blocks[:-1].reshape(-1, *blocks.shape[2:])
-        return jnp.concatenate([whole, blocks[-1, n_blocks * size - n_rows :]])
+    def fill(block: Array, whole: T) -> T:
+        first = jnp.minimum(block * size, n_rows - size).astype(jnp.int32)
+        return jax.tree.map(
+            lambda x, part: lax.dynamic_update_slice_in_dim(x, part, first, 0),
+            whole,
+            one_block(first),
+        )
 
-    firsts = jnp.minimum(jnp.arange(n_blocks) * size, n_rows - size)
-    return jax.tree.map(join, lax.map(one_block, firsts))
+    shapes = jax.eval_shape(one_block, jnp.int32(0))
+    empty = jax.tree.map(lambda part: jnp.zeros((n_rows, *part.shape[1:]), part.dtype), shapes)
+    return lax.fori_loop(0, n_blocks, fill, empty)
 
 
 def thin_svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:

@@ -25,6 +25,7 @@ DENSE_LIMIT = 2048
 """The largest matrix that is decomposed whole when only its leading eigenvectors are wanted."""
 
 _MAX_ROUNDS = 100
+_EXACT, _ACCEPTABLE = 5, 200  # residuals, in units of the rounding error of one product
 _MAX_DEGREE = 40
 _MAX_AMPLIFICATION = 1e4
 _GRAM_RANGE = 1e-4
@@ -54,6 +55,8 @@ class _Ritz(NamedTuple):
     values: Array
     vectors: Array
     products: Array
+    error: Array
+    previous_error: Array
 
 
 def top_eigenpairs_of_operator(
@@ -75,24 +78,27 @@ def top_eigenpairs_of_operator(
     eps = jnp.finfo(start.dtype).eps
     spare = min(max(16, k // 2), n - k)  # the wanted vectors converge by their gap to the last one
 
-    def rayleigh_ritz(rounds: Array, block: Array) -> _Ritz:
+    def rounding(values: Array) -> Array:
+        return eps * jnp.maximum(jnp.abs(values[0]), jnp.abs(lower_bound))
+
+    def rayleigh_ritz(block: Array, rounds: Array, previous_error: Array) -> _Ritz:
         basis = jnp.linalg.qr(block)[0]
         products = apply(basis)
         values, turn = top_eigenpairs(dot(basis.T, products), k + spare)
-        return _Ritz(rounds, values, dot(basis, turn), dot(products, turn))
+        vectors, products = dot(basis, turn), dot(products, turn)
+        residual = jnp.linalg.norm((products - vectors * values[None, :])[:, :k], axis=0).max()
+        error = residual * safe_inverse(rounding(values))
+        return _Ritz(rounds, values, vectors, products, error, previous_error)
 
-    def scale(ritz: _Ritz) -> Array:
-        return jnp.maximum(jnp.abs(ritz.values[0]), jnp.abs(lower_bound))
-
-    def converged(ritz: _Ritz) -> Array:
-        residuals = (ritz.products - ritz.vectors * ritz.values[None, :])[:, :k]
-        return ~(jnp.linalg.norm(residuals, axis=0).max() > 100 * eps * scale(ritz))
+    def worth_another_round(ritz: _Ritz) -> Array:
+        improving = (ritz.error > _EXACT) & (ritz.error < ritz.previous_error)
+        return (ritz.rounds < _MAX_ROUNDS) & (improving | (ritz.error > _ACCEPTABLE))
 
     def filtered(ritz: _Ritz) -> _Ritz:
         # Damp [lower_bound, last value], by as high a degree as leaves the last vectors visible
         # beside the first.
         centre = (ritz.values[-1] + lower_bound) / 2
-        radius = jnp.maximum(ritz.values[-1] - centre, eps * scale(ritz))
+        radius = jnp.maximum(ritz.values[-1] - centre, rounding(ritz.values))
         growth = jnp.arccosh(jnp.maximum((ritz.values[0] - centre) / radius, 1))
         degree = jnp.clip(jnp.arccosh(_MAX_AMPLIFICATION) / growth, 1, _MAX_DEGREE).astype(int)
 
@@ -102,17 +108,14 @@ def top_eigenpairs_of_operator(
 
         first = (ritz.products - centre * ritz.vectors) / radius
         _, block = lax.fori_loop(1, degree, recur, (ritz.vectors, first))
-        return rayleigh_ritz(ritz.rounds + 1, block)
+        return rayleigh_ritz(block, ritz.rounds + 1, ritz.error)
 
     noise = gaussian(jax.random.key(0), (n, k + spare), start.dtype) / n**0.5
     # A little noise in the guess too, or an exact but unwanted eigenvector in it would stay.
     block = jnp.concatenate([start + 0.01 * noise[:, :k], noise[:, k:]], axis=1)
-    ritz = lax.while_loop(
-        lambda ritz: (ritz.rounds < _MAX_ROUNDS) & ~converged(ritz),
-        filtered,
-        rayleigh_ritz(jnp.array(0), block),
-    )
-    return ritz.values[:k], fix_signs(ritz.vectors[:, :k]), converged(ritz)
+    first_round = rayleigh_ritz(block, jnp.array(0), jnp.array(jnp.inf, start.dtype))
+    ritz = lax.while_loop(worth_another_round, filtered, first_round)
+    return ritz.values[:k], fix_signs(ritz.vectors[:, :k]), ritz.error <= _ACCEPTABLE
 
 
 def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Array, "n k"]:

@@ -11,6 +11,9 @@ __all__ = ["polar"]
 # Enough for a Gram matrix whose condition number is a few hundred. A worse one needs more steps,
 # and has also lost too many digits to be trusted.
 _NEWTON_STEPS = 12
+# A square matrix takes ten steps if its singular values span this range, and more beyond it.
+_SQUARE_RANGE = 3e-3
+_SQUARE_STEPS = 20
 
 
 def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
@@ -20,14 +23,43 @@ def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
     times faster than an SVD and batches on accelerators. Any other takes the SVD, because `CᵀC`
     squares the condition number.
     """
-    root, converged = _inverse_square_root(dot(matrix.T, matrix))
+    if matrix.shape[0] == matrix.shape[1]:
+        nearest, converged = _orthogonalize(matrix)
+    else:
+        root, converged = _inverse_square_root(dot(matrix.T, matrix))
+        nearest = dot(matrix, root)
 
     def by_svd() -> Array:
         left, _, right = thin_svd(matrix)
         return dot(left, right)
 
     # A diverged member of a batch must not send the others down the slow path.
-    return unless(converged | ~jnp.isfinite(matrix).all(), dot(matrix, root), by_svd)
+    return unless(converged | ~jnp.isfinite(matrix).all(), nearest, by_svd)
+
+
+def _orthogonalize(matrix: Float[Array, "k k"]) -> tuple[Float[Array, "k k"], Bool[Array, ""]]:
+    """The scaled Newton–Schulz iteration (Chen and Chow), and whether it converged.
+
+    It works on the matrix itself, so it does not square the condition number.
+    """
+    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+    tolerance = jnp.finfo(matrix.dtype).eps ** 0.5
+
+    def step(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        count, _, current, least = carry
+        gram, stretch = dot(current.T, current), 3 / (1 + least + least**2)
+        update = jnp.sqrt(stretch) * (3 * identity - stretch * gram) / 2
+        least *= jnp.sqrt(stretch) * (3 - stretch * least**2) / 2
+        return count + 1, jnp.linalg.norm(identity - gram), dot(current, update), least
+
+    scaled = matrix * lax.rsqrt(1.01 * jnp.linalg.norm(dot(matrix.T, matrix)))
+    error, least = jnp.array([jnp.inf, _SQUARE_RANGE], matrix.dtype)
+    _, error, nearest, _ = lax.while_loop(
+        lambda carry: (carry[0] < _SQUARE_STEPS) & (carry[1] > tolerance),
+        step,
+        (jnp.array(0), error, scaled, least),
+    )
+    return nearest, error <= tolerance
 
 
 def _inverse_square_root(gram: Float[Array, "k k"]) -> tuple[Float[Array, "k k"], Bool[Array, ""]]:

@@ -38,7 +38,7 @@ def run_demo() -> dict[str, Any]:
         "scores": [{"search": s, "bytes a picture": b, f"mAP@{_K}": m} for s, b, m in scores],
         "searches": [
             {
-                "query": f"{data.ids[row]} {data.captions[row].rpartition(':')[0] or data.captions[row]}",
+                "query": f"{data.ids[row]} {data.captions[row].rsplit(':', 1)[0]}",
                 "bits apart": f"{apart[0]} to {apart[-1]}",
                 "nearest": " ".join(data.ids[split.database[found]]),
             }

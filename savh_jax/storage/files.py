@@ -52,7 +52,8 @@ def as_json(value: Any) -> str:
             return [plain(item) for item in node]
         return None if isinstance(node, float) and not math.isfinite(node) else node
 
-    return json.dumps(plain(value), ensure_ascii=False)
+    # A file name that is not Unicode holds lone surrogates, which only an escape can carry.
+    return json.dumps(plain(value), ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:

@@ -13,11 +13,14 @@ from savh_jax.methods.method import Method
 from savh_jax.methods.model import Encoder
 from savh_jax.methods.params import Params
 from savh_jax.methods.stages import Stage, link, stage
+from savh_jax.retrieval.evaluation import has_collapsed
 from savh_jax.retrieval.hamming import nearest
 from savh_jax.retrieval.metrics import average_precision, code_statistics, relevance
 from savh_jax.sweeps.arrays import Rows, SweepData
 
 __all__ = ["sweep_stages", "text_agreement"]
+
+COLLAPSED = "the codes have collapsed, so the order of the database can decide the score"
 
 _ENCODING_ROWS = 4096
 _GATHERED_VALUES = 1 << 22
@@ -89,13 +92,15 @@ def report(
         scores = {"map": average_precision(hits).mean(), "precision": hits.mean()}
     else:
         scores = {"agreement": text_agreement(*truths, ids)}
-    scores |= code_statistics(database, params.n_bits)
+    statistics = code_statistics(database, params.n_bits)
+    collapsed = has_collapsed(**statistics, n_items=len(database), n_bits=params.n_bits)
+    scores |= statistics
     failed = jnp.any(jnp.array(list(outcome["errors"].values())))
     return {
         "scores": {name: jnp.where(failed, jnp.nan, value) for name, value in scores.items()},
         "info": {name: v for name, v in outcome["info"].items() if getattr(v, "shape", None) == ()},
         "errors": outcome["errors"],
-        "warnings": outcome["warnings"],
+        "warnings": outcome["warnings"] | {COLLAPSED: collapsed & ~failed},
     }
 
 

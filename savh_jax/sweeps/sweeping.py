@@ -15,6 +15,7 @@ from savh_jax.data.splits import make_folds
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.params import make_params, plain_values
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
+from savh_jax.retrieval.evaluation import chance_level
 from savh_jax.storage.checksums import checksum
 from savh_jax.storage.journal import Journal, open_journal
 from savh_jax.storage.provenance import data_checksum, environment
@@ -105,6 +106,8 @@ def sweep(
             journal = stack.enter_context(open_journal(checkpoint_dir, identity))
         (reports, n_computed), *validation = (s.run(journal, devices, chunk_size) for s in studies)
 
+    if metric == "map":
+        _add_chance(reports["scores"], data, splits, k)
     for folds_reports, _ in validation:
         by_fold = folds_reports["scores"][str(validate)]
         reports["scores"]["validation"] = by_fold.reshape(-1, n_folds, *by_fold.shape[1:]).mean(1)
@@ -115,6 +118,12 @@ def sweep(
     record |= {"settings": settings, "seed": seed, "validate": validate, "n_folds": n_folds}
     record |= {"n_computed": n_computed, **environment(devices)}
     return SweepResult.from_reports(axes, reports, splits, record)
+
+
+def _add_chance(scores: dict[str, Any], data: Dataset, splits: Sequence[Split], k: int) -> None:
+    """Put beside each mAP that of a random ranking on its split."""
+    levels = [chance_level(data.labels[s.query], data.labels[s.database], k) for s in splits]
+    scores["chance"] = np.repeat(levels, scores["map"][0].size).reshape(scores["map"].shape)
 
 
 def _check_splits(splits: Any) -> list[Split]:

@@ -1,5 +1,6 @@
 """The ALM's course, against the exact optimum (the SAVH paper's Fig. 10)."""
 
+import functools
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -27,9 +28,9 @@ class Convergence(Experiment):
                 {
                     "method": variant.name,
                     "steps": str(len(info["history"]["objective"])),
-                    "start": f"{start:,.5g}",
-                    "end": f"{end:,.5g}",
-                    "optimum": f"{best:,.5g}",
+                    "start": f"{start:,.7g}",
+                    "end": f"{end:,.7g}",
+                    "optimum": f"{best:,.7g}",
                     "gap closed": f"{info['gap_closed']:.1%}",
                 }
             )
@@ -69,17 +70,17 @@ def _panels(title: str, info: dict[str, Any]) -> list[Panel]:
 
     objectives = [
         curve("Eq. 10", history["objective"]),
-        curve("Eq. 12", history["augmented_objective"]),
         level("start", "start_objective"),
         level("exact optimum", "optimal_objective"),
     ]
+    augmented = np.abs(history["augmented_objective"] - info["optimal_objective"])
     residuals = [
         curve("Z − YUᵀ − A", history["factor_residual"]),
         curve("Y − B", history["split_residual"]),
     ]
+    panel = functools.partial(Panel, title=title, x_label="step")
     return [
-        Panel(title=title, x_label="step", y_label="objective", series=objectives),
-        Panel(
-            title=title, x_label="step", y_label="residual (RMS)", y_scale="log", series=residuals
-        ),
+        panel(y_label="Eq. 10", series=objectives),
+        panel(y_label="|Eq. 12 − optimum|", y_scale="log", series=[curve("Eq. 12", augmented)]),
+        panel(y_label="residual (RMS)", y_scale="log", series=residuals),
     ]

@@ -119,9 +119,9 @@ class Sensitivity(Experiment):
             source.note(),
             "Held at " + ", ".join(f"{n} = {_tick(v)}" for n, v in self._base.items()) + ".",
             "Fixed: " + ", ".join(f"{n} = {_tick(v)}" for n, v in fixed.items()) + ".",
-            f"{means.size:,} points, {np.isnan(means).sum():,} without a score. The scores run from "
-            f"{np.nanmin(means):.3f} to {np.nanmax(means):.3f}; the highest is an oracle, chosen "
-            "by the queries.",
+            f"{means.size:,} points, {np.isnan(means).sum():,} without a score. The scores run "
+            f"from {np.nanmin(means):.3f} to {np.nanmax(means):.3f}; the highest is an oracle, "
+            "chosen by the queries.",
             *sweep_notes(result),
         ]
         title = f"sensitivity of {variant.name}, {self.task}, {self.n_bits} bits"

@@ -1,0 +1,132 @@
+import json
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import savh_jax as savh
+from savh_jax import cli
+from savh_jax.compilation import enable_compilation_cache
+from savh_jax.methods.table import METHODS
+from savh_jax.runs.trials import encode_split, fit_rows
+from tests.samples import SMALL_SAVH, clustered, small_split
+
+DATA = clustered()
+METHOD = "-m savh -b 8 -p n_iterations=10"
+SPLIT = "--queries 40 --train 100"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds `set.npz`. Returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(savh, "enable_compilation_cache", lambda: None)
+    savh.save_dataset(DATA, "set.npz")
+    return lambda line: (cli.main(line.split()), *capsys.readouterr())
+
+
+def test_fit_encode_and_evaluate_equal_the_python_calls(run):
+    split = small_split(DATA)
+    model = fit_rows(DATA, split.train, **SMALL_SAVH)
+    codes = savh.encode(model, DATA.image)
+
+    assert json.loads(run(f"fit set.npz -o model {METHOD} {SPLIT} --json")[1])["rows"] == 100
+    assert run("encode model set.npz -o codes.npy")[0] == 0
+    np.testing.assert_array_equal(np.load("codes.npy"), codes)
+    assert run("encode model set.npz")[1].split() == [bytes(code).hex() for code in codes]
+    scores = json.loads(run("evaluate model set.npz -k 20 --json")[1])
+    assert scores["map"] == savh.evaluate(*encode_split(model, DATA, split), k=20)["map"]
+    assert "top all; the model's own split" in run("evaluate model set.npz -k all")[1]
+
+
+def test_training_rows_are_never_scored_as_queries(run):
+    run(f"fit set.npz -o model {METHOD} {SPLIT}")
+    assert (
+        "were the model's training rows" in run("evaluate model set.npz --queries 40 --seed 1")[2]
+    )
+    savh.save_dataset(savh.Dataset(DATA.image[:100], DATA.text[:100], DATA.labels[:100]), "all.npz")
+    run(f"fit all.npz -o whole {METHOD}")
+    assert "fitted on every row" in run("evaluate whole all.npz")[2]
+
+
+def test_sweep_prints_writes_resumes_and_extends(run):
+    line = f"sweep set.npz {METHOD} {SPLIT} -k 20 --checkpoint c -o r.json -o r.csv -g xi=0.1,1"
+    status, out, err = run(line)
+    first = savh.load_result("r.json")
+    assert (status, err) == (0, "")
+    assert f"{first.scores['map'][0]:.3f}" in out
+    assert "Oracle" in out
+    extended = json.loads(run(f"{line},10 --json")[1])
+    assert extended["record"]["n_computed"] == 1
+    assert extended["scores"]["map"][:2] == first.scores["map"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit missing.npz -o m", "missing.npz"),
+        ("fit set.npz", "Missing option '--out'"),
+        ("fit set.npz -o set.npz", "not a saved model"),
+        ("fit set.npz -o m -p lamda=1", "did you mean 'lam'"),
+        ("fit set.npz -o m -p lam", "NAME=VALUE"),
+        ("fit set.npz -o m -p lam=much", "lam must be a number"),
+        ("fit set.npz -o m -b many", "'many' is not a valid int"),
+        ("encode set.npz set.npz", "not saved by savh_jax"),
+        ("encode m set.npz -o set.npz", "pass --overwrite"),
+        ("sweep set.npz -g lam=log:1:10", "needs --random"),
+        ("sweep set.npz -g lam=1 -o r.xlsx", ".json or .csv"),
+        ("run missing.toml", "missing.toml"),
+        ("report .", "not a finished run"),
+        ("swep", "No such command"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_status_2(run, line, message):
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith("savh: error: ")
+    assert message in err
+
+
+def test_a_saved_model_is_not_replaced_unasked(run):
+    assert run(f"fit set.npz -o model {METHOD} {SPLIT}")[0] == 0
+    assert run(f"fit set.npz -o model {METHOD} {SPLIT} --seed 1")[0] == 2
+    assert savh.load("model").params.seed == 0
+    assert run(f"fit set.npz -o model {METHOD} {SPLIT} --seed 1 --overwrite")[0] == 0
+    assert savh.load("model").params.seed == 1
+
+
+def test_ctrl_c_exits_cleanly(run, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("savh_jax.sweeps.dispatch.Job.run", interrupt)
+    status, out, err = run(f"sweep set.npz {METHOD} -g lam=1")
+    assert (status, out, err.count("\n")) == (130, "", 1)
+
+
+def test_methods_lists_each_with_its_needs_and_parameters(run):
+    listed = {method["name"]: method for method in json.loads(run("methods --json")[1])}
+    assert list(listed) == list(METHODS)
+    assert listed["scm-seq"]["needs"] == ["pictures", "text", "labels"]
+    assert "n_neighbors" in run("methods savh")[1]
+
+
+def test_help_does_not_import_jax():
+    code = "import sys, savh_jax.cli as c; c.main(['--help']); sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_every_public_name_resolves_and_none_is_a_submodule():
+    for name in savh.__all__:
+        assert getattr(savh, name).__name__ == name
+
+
+def test_the_compilation_cache_is_private(tmp_path, monkeypatch):
+    monkeypatch.setattr("jax.config.update", lambda *_: None)
+    folder = enable_compilation_cache(tmp_path / "cache")
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    folder.chmod(0o777)
+    with pytest.raises(PermissionError, match="other users can write"):
+        enable_compilation_cache(folder)

@@ -1,0 +1,77 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+
+from savh_jax.linalg import basics, eigen
+from savh_jax.linalg.polar import polar
+
+seeds = st.integers(0, 2**16)
+
+
+def with_singular_values(values, n, seed):
+    rng = np.random.default_rng(seed)
+    left, right = (np.linalg.qr(rng.standard_normal((m, len(values))))[0] for m in (n, len(values)))
+    return left * values @ right.T, left
+
+
+@given(seeds, st.floats(0, 4), st.floats(-12, 12), st.sampled_from([6, 40]))
+def test_polar_equals_scipys_at_any_condition_and_scale(seed, decades, scale, n_rows):
+    matrix, _ = with_singular_values(10**scale * np.logspace(0, -decades, 6), n_rows, seed)
+    found = np.asarray(jax.jit(polar)(matrix.astype(np.float32)))
+    np.testing.assert_allclose(found.T @ found, np.eye(6), atol=3e-5)
+    np.testing.assert_allclose(found, scipy.linalg.polar(matrix)[0], atol=2e-5 + 3e-7 * 10**decades)
+
+
+def test_one_bad_member_of_a_batch_leaves_the_others_right():
+    good, _ = with_singular_values(np.linspace(1, 2, 6), 40, 0)
+    hard, _ = with_singular_values(np.logspace(0, -3, 6), 40, 1)
+    found = jax.vmap(polar)(jnp.array([good, np.full_like(good, np.inf), hard]))
+    assert np.isnan(found[1]).all()
+    np.testing.assert_allclose(found[0], scipy.linalg.polar(good)[0], atol=1e-5)
+    np.testing.assert_allclose(found[2], scipy.linalg.polar(hard)[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 9, 23])
+def test_map_row_blocks_equals_the_plain_function(n_rows):
+    rows = np.arange(3 * n_rows).reshape(n_rows, 3)
+    sums, doubles = basics.map_row_blocks(lambda x: (x.sum(axis=1), 2 * x), rows, 8)
+    np.testing.assert_array_equal(sums, rows.sum(axis=1))
+    np.testing.assert_array_equal(doubles, 2 * rows)
+
+
+def test_unit_rows_of_zero_tiny_and_huge_rows():
+    rows = np.array([[0, 0], [3e-30, 4e-30], [-3e37, 4e37]], np.float32)
+    np.testing.assert_allclose(basics.unit_rows(rows), [[0, 0], [0.6, 0.8], [-0.6, 0.8]], atol=1e-6)
+
+
+def test_the_operator_eigensolver_finds_repeated_eigenvalues_beside_a_long_negative_tail():
+    values = np.concatenate([[3, 1, 1, 1, 0.9], -np.logspace(-2, 3, 195)])
+    basis = np.linalg.qr(np.random.default_rng(0).standard_normal((200, 200)))[0]
+    matrix = jnp.asarray(basis * values @ basis.T)
+    start = jnp.asarray(basis[:, -5:])  # exact eigenvectors, and the least wanted
+    found, vectors, converged = eigen.top_eigenpairs_of_operator(lambda x: matrix @ x, start, -1e3)
+    assert converged
+    np.testing.assert_allclose(found, values[:5], atol=1e-3)
+    np.testing.assert_allclose(scipy.linalg.svdvals(basis[:, :5].T @ vectors), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("decades", [1, 4.5])
+@pytest.mark.parametrize("wide", [False, True])
+def test_singular_vectors_survive_a_range_that_a_gram_matrix_loses(decades, wide):
+    matrix, left = with_singular_values(np.logspace(0, -decades, 10), 30, 0)
+    matrix = np.pad(matrix, ((0, 0), (0, 30 * wide))).astype(np.float32)
+    found = jax.jit(eigen.top_left_singular_vectors, static_argnums=1)(matrix, 9)
+    np.testing.assert_allclose(np.abs(left[:, :9].T @ found), np.eye(9), atol=5e-3)
+
+
+def test_a_basis_past_the_rank_is_completed():
+    matrix, left = with_singular_values(np.array([3.0, 2, 1]), 30, 0)
+    vectors = eigen.top_left_singular_vectors(jnp.asarray(np.tile(matrix, 2)), 8)
+    assert not vectors[:, 3:].any()
+    basis = np.asarray(eigen.complete_basis(vectors))
+    np.testing.assert_allclose(basis.T @ basis, np.eye(8), atol=1e-5)
+    np.testing.assert_allclose(np.abs(left.T @ basis[:, :3]), np.eye(3), atol=1e-5)
