@@ -114,4 +114,5 @@ def refine(
         return (radius * unit_rows(position - _STEP_SIZE * move), velocity, scale), None
 
     carry = (radius * start, jnp.zeros_like(start), jnp.zeros_like(start[:, :1]))
-    return signs(lax.scan(step, carry, (jnp.arange(n_steps, dtype=start.dtype), negatives))[0][0])
+    (position, _, _), _ = lax.scan(step, carry, (jnp.arange(n_steps, dtype=start.dtype), negatives))
+    return signs(jnp.where(weight > 0, position, start))

@@ -1,6 +1,7 @@
 """The parameters of SAVH and savh-plus, and the sizes that they allow."""
 
 import dataclasses
+import math
 from typing import Any
 
 from savh_jax.methods.method import Sizes
@@ -19,7 +20,7 @@ MAX_ANCHORS = 20_000
 class SavhParams(Params):
     """The symbols are the paper's."""
 
-    n_neighbors: int = count(7, "k: neighbours of a row in the graph", maximum=1000)
+    n_neighbors: int | None = count(7, "k: neighbours of a row in the graph", maximum=1000)
     eta: float = weight(1.5, "η: weight of the text in the factorisation")
     lam: float = weight(0.01, "λ: weight of the graph terms")
     alpha: float = weight(1.0, "α: weight of the topic hypergraph beside the visual graph")
@@ -48,6 +49,11 @@ class SavhParams(Params):
     n_epochs: int = count(30, "epochs of the network")
     learning_rate: float = weight(0.005, "first learning rate of the network", positive=True)
 
+    def neighbors_among(self, n_rows: int) -> int:
+        """`k` for a graph of `n_rows`. Few rows have few true neighbours each."""
+        usual = math.ceil(math.sqrt(min(n_rows, self.n_anchors) / 2))
+        return min(self.n_neighbors or usual, n_rows - 1)
+
 
 def _default(name: str, value: Any) -> Any:
     """SAVH's parameter `name`, with another default."""
@@ -59,7 +65,7 @@ def _default(name: str, value: Any) -> Any:
 class SavhPlusParams(SavhParams):
     """The same parameters, with the defaults that retrieve best."""
 
-    n_neighbors: int = _default("n_neighbors", 50)
+    n_neighbors: int | None = count(None, "k: neighbours of a row; None is √(n/2)", maximum=1000)
     xi: float = _default("xi", 0.05)
     n_iterations: int = _default("n_iterations", 40)
     solver: str = _default("solver", "contrastive")
@@ -86,14 +92,13 @@ def check_sizes(params: SavhParams, sizes: Sizes) -> None:
             f"n_bits is {params.n_bits:,}, but uncorrelated bits need at least as many training "
             f"rows, and there are {n:,}"
         )
-    if params.n_neighbors >= n:
+    if params.n_neighbors is not None and params.n_neighbors >= n:
         raise ValueError(
             f"n_neighbors is {params.n_neighbors:,}, but each of the {n:,} training rows has only "
             f"{n - 1:,} others"
         )
-    if params.graph == "fused" and n < (
-        needed := max(params.n_neighbors + 2, 2 * params.n_clusters)
-    ):
+    needed = max(params.neighbors_among(n) + 2, 2 * params.n_clusters)
+    if params.graph == "fused" and n < needed:
         raise ValueError(
             f"graph='fused' needs {needed:,} training rows for these n_neighbors and n_clusters, "
             f"and there are {n:,}"

@@ -30,7 +30,7 @@ def anchor_points(params: SavhParams, features: Array) -> Array:
 
 @stage()
 def neighborhoods(params: SavhParams, anchor_points: Array) -> Neighborhoods:
-    return contrastive.neighborhoods(anchor_points, min(params.n_neighbors, len(anchor_points) - 1))
+    return contrastive.neighborhoods(anchor_points, params.neighbors_among(len(anchor_points)))
 
 
 @stage()

@@ -35,7 +35,9 @@ class Solution(NamedTuple):
 
 @stage()
 def visual_graph(params: SavhParams, image: Array) -> Laplacian:
-    return make_laplacian(heat_kernel_graph(image, params.n_neighbors), params.laplacian)
+    return make_laplacian(
+        heat_kernel_graph(image, params.neighbors_among(len(image))), params.laplacian
+    )
 
 
 @stage("visual_graph")
@@ -44,7 +46,9 @@ def fused_graph(params: SavhParams, image: Array, text: Array | None) -> Laplaci
     from savh_jax.graphs.adaptive import paired_candidates  # these import Optax, which is slow
     from savh_jax.graphs.fusion import fuse_graphs
 
-    fusion = fuse_graphs(paired_candidates(image, text, params.n_neighbors), params.n_clusters)
+    fusion = fuse_graphs(
+        paired_candidates(image, text, params.neighbors_among(len(image))), params.n_clusters
+    )
     return make_laplacian(fusion.graph, params.laplacian)
 
 

@@ -1,0 +1,69 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from savh_jax.linalg.basics import unit_rows
+from savh_jax.methods.savh.weighing import Weighed, fuse, leave_one_out, reduce, weigh
+
+N = 600
+RNG = np.random.default_rng(0)
+LABELS = RNG.integers(20, size=N)
+IMAGE = RNG.standard_normal((20, 40))[LABELS] + RNG.standard_normal((N, 40))
+TEXT = np.eye(20)[LABELS] + 0.05 * RNG.standard_normal((N, 20))
+NOISE = TEXT[RNG.permutation(N)]
+FIRST_HALF = np.arange(N)[:, None] < N // 2
+
+
+@jax.jit
+def weighed(image, text):
+    return weigh(unit_rows(reduce(image)), reduce(text))
+
+
+def share_with_own_class(features):
+    """The share of the first half's rows that lie nearest to their class in the second half."""
+    first, second = np.split(np.asarray(features), 2)
+    centres = np.eye(20)[LABELS[N // 2 :]].T @ second
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    return np.mean((first @ centres.T).argmax(axis=1) == LABELS[: N // 2])
+
+
+@pytest.mark.parametrize("width", [3, 30], ids=["tall", "wide"])
+def test_leave_one_out_equals_refitting_without_the_row(width):
+    x, present = IMAGE[:12, :width], np.arange(12) % 4 > 0
+    y = np.where(present[:, None], TEXT[:12] - TEXT[:12][present].mean(axis=0), 0)
+    others = [present & (np.arange(12) != row) for row in range(12)]
+    expected = [Ridge(2.0).fit(x[rows], y[rows]).predict(x)[i] for i, rows in enumerate(others)]
+    np.testing.assert_allclose(jax.jit(leave_one_out)(x, y, present, 2.0), expected, atol=1e-3)
+
+
+def test_text_that_fits_has_full_worth():
+    assert weighed(IMAGE, TEXT).worth == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [NOISE, 0 * TEXT, 0 * TEXT + 0.3, TEXT * (np.arange(N)[:, None] < 1)],
+    ids=["shuffled", "empty", "constant", "one row"],
+)
+def test_useless_text_has_no_worth(text):
+    features, worth = weighed(IMAGE, text)
+    assert worth == 0
+    assert np.isfinite(features).all()
+
+
+@pytest.mark.parametrize("spoiled", [0 * TEXT, NOISE], ids=["missing", "mismatched"])
+def test_a_spoiled_row_gets_the_text_that_its_picture_predicts(spoiled):
+    features, worth = weighed(IMAGE, np.where(FIRST_HALF, spoiled, TEXT))
+    assert worth > 0.8
+    assert share_with_own_class(features) > 0.7  # chance is 0.05
+
+
+def test_modalities_share_eta_by_their_worth():
+    one = jnp.ones((1, 1))
+    others = {
+        name: Weighed(one, jnp.array(w)) for name, w in {"a": 1.0, "b": 0.5, "c": 0.0}.items()
+    }
+    np.testing.assert_allclose(fuse(one, others, 3.0) ** 2, [[1, 2, 1, 0]], rtol=1e-6)
+    np.testing.assert_allclose(fuse(one, {"b": others["b"]}, 3.0) ** 2, [[1, 1.5]], rtol=1e-6)
