@@ -23,6 +23,7 @@ KINDS = {
     "sensitivity": "sensitivity:Sensitivity",
     "text-ablation": "text_ablation:TextAblation",
     "training-size": "training_size:TrainingSize",
+    "tsne": "tsne:Tsne",
 }
 """Where each kind of experiment is defined, under `savh_jax.runs.kinds`."""
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.methods.deep.definition import deep_method
 from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import DeepParams
+from savh_jax.methods.deep.params import DeepParams, default
 from savh_jax.methods.deep.similarity import mse
 from savh_jax.methods.deep.towers import amplified, input_gain, tower_recipe
 from savh_jax.methods.method import Sizes
@@ -32,6 +32,7 @@ _ROWS_FOR_STATISTICS = 2048
 
 @record
 class DbrcParams(DeepParams):
+    n_hidden: int = default(DeepParams, "n_hidden", 256)
     lam: float = weight(1e-3, "λ: weight of the penalty that sharpens the tanh")
     dropout: bool = flag(True, "drop half the units of the outer hidden layers")
 

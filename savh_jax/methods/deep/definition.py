@@ -99,6 +99,6 @@ def deep_method(
         check=check_all,
         text="required",
         encodes_text=True,
-        search_space=(("learning_rate", (3e-4, 1e-3, 3e-3)),),
+        search_space=(("learning_rate", (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)),),
         **description,
     )

@@ -38,15 +38,16 @@ _PAIRED_COSINE = 1.5
 @record
 class DgcpnParams(SimilarityParams):
     n_epochs: int = default(SimilarityParams, "n_epochs", 15)
+    learning_rate: float = default(SimilarityParams, "learning_rate", 3e-3)
     beta: float = share(0.3, "1 − a: the pictures' share of the target")
     gamma: float = share(0.3, "γ: share of the neighbour coherence")
     neighborhood: float = weight(
-        0.4, "k, as a share of the training rows", positive=True, maximum=1.0
+        0.02, "k, as a share of the training rows", positive=True, maximum=1.0
     )
-    coherence_scale: float = weight(2.0, "ρ / k: scale of the neighbour coherence")
+    coherence_scale: float = weight(0.5, "ρ / k: scale of the neighbour coherence")
     lam1: float = weight(1.0, "λ1: weight of the cosines' fit to the target")
     lam2: float = weight(1.0, "λ2: weight of the cosines' agreement with each other")
-    pairing: float = weight(1.0, "weight of the agreement between a picture and its text")
+    pairing: float = weight(0.05, "weight of the agreement between a picture and its text")
 
 
 @stage(uses=["beta", "neighborhood"])

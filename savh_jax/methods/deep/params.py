@@ -43,7 +43,7 @@ class DeepParams(Params):
     n_epochs: int = count(30, "passes over the training rows", maximum=100_000)
     batch_size: int = count(128, "pairs in a batch", minimum=2, maximum=8192)
     optimizer: str = choice("adam", OPTIMIZERS, "the update rule")
-    learning_rate: float = weight(1e-3, "step size", positive=True)
+    learning_rate: float = weight(2e-3, "step size", positive=True)
     text_learning_rate: float | None = weight(
         None, "step size of the text network; None is learning_rate", positive=True
     )

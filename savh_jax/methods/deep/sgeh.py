@@ -60,7 +60,7 @@ class SgehParams(SimilarityParams):
     gamma: float = share(0.4, "γ: the sparse graph's share of the target")
     mu: float = weight(1.5, "μ: scale of the target")
     kappa: float = weight(0.3, "κ: weight of the losses within each modality")
-    networks: str = choice("shallow", ("shallow", "dropout"), "the authors' of 2021, or of 2022")
+    networks: str = choice("dropout", ("shallow", "dropout"), "the authors' of 2021, or of 2022")
     adjacency: str = choice("sampled", ("sampled", "repaired"), "the batch's edges, or all of them")
     coherence: bool = flag(False, "mix neighbour coherence into the feature similarities")
     eta: float = share(0.3, "η: share of the neighbour coherence")

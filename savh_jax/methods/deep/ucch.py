@@ -15,7 +15,7 @@ from savh_jax.encoders.bits import signs
 from savh_jax.linalg.basics import dot
 from savh_jax.methods.deep.definition import deep_method
 from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import DeepParams, share
+from savh_jax.methods.deep.params import DeepParams, default, share
 from savh_jax.methods.deep.similarity import relax, unit_codes
 from savh_jax.methods.deep.towers import Towers, forward, make_towers, tower_optimizer, tower_recipe
 from savh_jax.methods.params import count, weight
@@ -29,13 +29,15 @@ _LARGEST_GRADIENT = 1.0
 
 @record
 class UcchParams(DeepParams):
-    beta: float = share(0.9, "β: the contrastive loss's share, beside the ranking loss")
-    temperature: float = weight(0.9, "τ: of the contrastive loss", positive=True)
+    learning_rate: float = default(DeepParams, "learning_rate", 1e-3)
+    weight_decay: float = default(DeepParams, "weight_decay", 2e-3)
+    beta: float = share(0.3, "β: the contrastive loss's share, beside the ranking loss")
+    temperature: float = weight(0.2, "τ: of the contrastive loss", positive=True)
     delta: float = share(0.4, "δ: how much of a key's memory each visit keeps")
     margin: float = weight(0.2, "of the ranking loss")
     shift: float = weight(1.0, "ξ: discount on the items that already rank below the margin")
     n_negatives: int = count(512, "keys drawn for each batch", maximum=65_536)
-    decay_epochs: int = count(30, "epochs between tenfold falls of the learning rate")
+    decay_epochs: int = count(20, "epochs between tenfold falls of the learning rate")
 
 
 def contrastive_loss(

@@ -15,6 +15,7 @@ from jaxtyping import Array, Float
 from savh_jax.encoders.bits import signs
 from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import Graph, nearest_neighbors
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, gaussian, unit_rows, unless
 from savh_jax.methods.deep.definition import deep_method
 from savh_jax.methods.deep.pairs import Pairs
@@ -63,7 +64,7 @@ def update_codes(
 ) -> Float[Array, "m k"]:
     """Solve for `U`, then sweep over the bits. `hidden` joins both networks' layers."""
     identity = jnp.eye(codes.shape[1], dtype=codes.dtype)
-    basis = jnp.linalg.solve(dot(codes.T, codes) + params.rho * identity, dot(codes.T, hidden))
+    basis = lapack.solve(dot(codes.T, codes) + params.rho * identity, dot(codes.T, hidden))
     overlap = dot(basis, basis.T) * (1 - identity)
     fixed = dot(basis, hidden.T) + params.mu * (outputs.image + outputs.text).T
 
