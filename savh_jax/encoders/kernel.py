@@ -10,9 +10,9 @@ import itertools
 
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float, ScalarLike
 
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, map_row_blocks, mean_squared_distance, safe_inverse
 from savh_jax.linalg.rows import sample_rows, sum_row_blocks
 from savh_jax.records import record, stored
@@ -70,7 +70,7 @@ class KernelRidge:
 
         if len(features) > len(self.anchors):
             targets = sum_row_blocks(correlate, (features, targets), _BLOCK_ROWS)
-        weights = cho_solve((self.factor, True), targets)
+        weights = lapack.cho_solve(self.factor, targets)
         threshold = jnp.zeros(weights.shape[1], weights.dtype)
         return KernelEncoder(self.anchors, self.gamma, weights, threshold, self.centre)
 
@@ -122,7 +122,7 @@ def _cholesky(lower: Float[Array, "m m"], ridge: ScalarLike) -> Float[Array, "m 
 
     def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         shifted = lower + (ridge + margin * 4.0 ** carry[0]) * identity
-        return carry[0] + 1, lax.linalg.cholesky(shifted, symmetrize_input=False)
+        return carry[0] + 1, lapack.cholesky(shifted, symmetrize_input=False)
 
     def failed(carry: tuple[Array, Array]) -> Array:
         return (carry[0] < _MAX_ATTEMPTS) & ~(carry[1][-1, -1] > 0)

@@ -3,7 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import dot, safe_inverse, thin_svd
+from savh_jax.linalg import lapack
+from savh_jax.linalg.basics import dot, safe_inverse
 from savh_jax.linalg.eigen import rank_floor
 from savh_jax.records import record, stored
 
@@ -46,5 +47,5 @@ class Ridge:
 
 def factor_ridge(features: Float[Array, "n d"]) -> Ridge:
     """Do the part of a ridge regression that depends on the features alone."""
-    left, values, right = thin_svd(features)
+    left, values, right = lapack.thin_svd(features)
     return Ridge(left, jnp.where(values > rank_floor(values, features.shape), values, 0), right.T)

@@ -9,6 +9,8 @@ from savh_jax.linalg.basics import dot, safe_inverse, squared_distances
 
 __all__ = ["kmeans"]
 
+_TIE = 1e-5  # squared distances this close, as a share of the variance, count as equal
+
 
 def kmeans(
     points: Float[Array, "n d"], n_clusters: int, key: PRNGKeyArray, n_iterations: int = 10
@@ -19,27 +21,26 @@ def kmeans(
     """
     offset = points.mean(axis=0, keepdims=True)
     points = points - offset
+    # Tag vectors are often equally far from several centres. Rounding must not choose among them,
+    # or a sweep, a single fit and another device would each find other clusters.
+    lengths = jnp.sum(points**2, axis=1)
+    tie = _TIE * lengths.mean() + jnp.finfo(points.dtype).tiny
 
     def lloyd(centres: Array, _: None) -> tuple[Array, None]:
-        nearest = squared_distances(points, centres).argmin(axis=1)
+        distances = squared_distances(points, centres)
+        nearest = jnp.argmax(distances <= distances.min(axis=1, keepdims=True) + tie, axis=1)
         members = jax.nn.one_hot(nearest, n_clusters, dtype=points.dtype)
         counts = members.sum(axis=0)[:, None]
         return jnp.where(counts > 0, dot(members.T, points) * safe_inverse(counts), centres), None
 
-    centres, _ = lax.scan(lloyd, _spread_out(points, n_clusters, key), length=n_iterations)
-    return centres + offset
-
-
-def _spread_out(points: Float[Array, "n d"], count: int, key: PRNGKeyArray) -> Array:
-    """Draw points, each with odds equal to its squared distance from those already drawn."""
-    lengths = jnp.sum(points**2, axis=1)
-    limits = jnp.finfo(points.dtype)
-
     def draw(distances: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
-        odds = jnp.log(jnp.maximum(distances, limits.tiny))
+        """Draw a point, with odds equal to its squared distance from those already drawn."""
+        odds = jnp.log(jnp.maximum(distances, tie))
         chosen = jnp.argmax(odds + jax.random.gumbel(key, odds.shape, jnp.float32))
         to_chosen = lengths + lengths[chosen] - 2 * dot(points, points[chosen])
         return jnp.minimum(distances, to_chosen), chosen
 
-    _, chosen = lax.scan(draw, jnp.full_like(lengths, limits.max), jax.random.split(key, count))
-    return points[chosen]
+    far = jnp.full_like(lengths, jnp.finfo(points.dtype).max)
+    _, start = lax.scan(draw, far, jax.random.split(key, n_clusters))
+    centres, _ = lax.scan(lloyd, points[start], length=n_iterations)
+    return centres + offset

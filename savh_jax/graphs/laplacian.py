@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from savh_jax.graphs.neighbors import Graph
 from savh_jax.linalg.basics import dot
+from savh_jax.linalg.batching import in_turn
 from savh_jax.records import record
 
 __all__ = [
@@ -107,12 +108,7 @@ def _batched_sparse_product(
 ) -> tuple[Array, bool]:
     """Keep the native kernel under `vmap`. JAX's own rule loses it, and is ten times slower."""
     if any(batched[0]):
-        operands = jax.tree.map(
-            lambda x, has_axis: x if has_axis else jnp.broadcast_to(x, (size, *x.shape)),
-            [entries, columns],
-            batched,
-        )
-        return lax.map(lambda pair: sparse_product(*pair), operands), True
+        return in_turn(sparse_product, batched, entries, columns), True
     _, n, k = columns.shape
     side_by_side = sparse_product(entries, columns.swapaxes(0, 1).reshape(n, size * k))
     return side_by_side.reshape(n, size, k).swapaxes(0, 1), True

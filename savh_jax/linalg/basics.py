@@ -16,7 +16,6 @@ __all__ = [
     "mean_squared_distance",
     "safe_inverse",
     "squared_distances",
-    "thin_svd",
     "unit_rows",
     "unless",
 ]
@@ -89,14 +88,6 @@ def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> 
     shapes = jax.eval_shape(one_block, jnp.int32(0))
     empty = jax.tree.map(lambda part: jnp.zeros((n_rows, *part.shape[1:]), part.dtype), shapes)
     return lax.fori_loop(0, n_blocks, fill, empty)
-
-
-def thin_svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
-    """`jnp.linalg.svd`, but all NaN for input that is not finite, on which LAPACK can hang."""
-    finite = jnp.isfinite(matrix).all()
-    left, values, right = jnp.linalg.svd(jnp.where(finite, matrix, 0), full_matrices=False)
-    poison = jnp.where(finite, 0, jnp.nan).astype(matrix.dtype)
-    return left + poison, values + poison, right + poison
 
 
 def unless(good: Bool[Array, ""], value: T, fallback: Callable[[], T]) -> T:

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.linalg.basics import dot, gaussian, safe_inverse, thin_svd, unless
+from savh_jax.linalg import lapack
+from savh_jax.linalg.basics import dot, gaussian, safe_inverse, unless
 from savh_jax.linalg.polar import polar
 
 __all__ = [
@@ -46,7 +47,7 @@ def top_eigenpairs(
     matrix: Float[Array, "n n"], k: int
 ) -> tuple[Float[Array, " k"], Float[Array, "n k"]]:
     """The `k` largest eigenvalues of a symmetric matrix, falling, and their eigenvectors."""
-    values, vectors = jnp.linalg.eigh(matrix)
+    values, vectors = lapack.eigh(matrix)
     return values[::-1][:k], fix_signs(vectors[:, ::-1][:, :k])
 
 
@@ -82,7 +83,7 @@ def top_eigenpairs_of_operator(
         return eps * jnp.maximum(jnp.abs(values[0]), jnp.abs(lower_bound))
 
     def rayleigh_ritz(block: Array, rounds: Array, previous_error: Array) -> _Ritz:
-        basis = jnp.linalg.qr(block)[0]
+        basis = lapack.qr(block)[0]
         products = apply(basis)
         values, turn = top_eigenpairs(dot(basis.T, products), k + spare)
         vectors, products = dot(basis, turn), dot(products, turn)
@@ -133,7 +134,7 @@ def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Arra
         return squares, dot(matrix, right) * jnp.sqrt(safe_inverse(squares))[None, :]
 
     def by_svd() -> Array:
-        left, values, _ = thin_svd(matrix)
+        left, values, _ = lapack.thin_svd(matrix)
         return left[:, :found] * (values[None, :found] > rank_floor(values, matrix.shape))
 
     # A Gram matrix is the fast way, but it squares the range of the singular values.

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.linalg.basics import dot, thin_svd, unless
+from savh_jax.linalg import lapack
+from savh_jax.linalg.basics import dot, unless
 
 __all__ = ["polar"]
 
@@ -30,7 +31,7 @@ def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
         nearest = dot(matrix, root)
 
     def by_svd() -> Array:
-        left, _, right = thin_svd(matrix)
+        left, _, right = lapack.thin_svd(matrix)
         return dot(left, right)
 
     # A diverged member of a batch must not send the others down the slow path.

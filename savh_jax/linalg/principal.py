@@ -1,10 +1,10 @@
 """Principal components at a cost that is linear in both the rows and the columns."""
 
 import jax
-import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, gaussian, map_row_blocks
 from savh_jax.linalg.eigen import top_eigenpairs
 from savh_jax.linalg.rows import sample_rows
@@ -38,7 +38,7 @@ def principal_components(features: Float[Array, "n d"], k: int) -> Float[Array, 
 
 def _leading_subspace(centred: Float[Array, "n d"], k: int) -> Float[Array, "d k"]:
     def step(_: Array, basis: Array) -> Array:
-        return jnp.linalg.qr(dot(centred.T, dot(centred, basis)))[0]
+        return lapack.qr(dot(centred.T, dot(centred, basis)))[0]
 
     start = gaussian(jax.random.key(0), (centred.shape[1], k), centred.dtype)
     return lax.fori_loop(0, _POWER_STEPS, step, start)

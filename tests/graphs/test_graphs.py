@@ -75,6 +75,13 @@ def test_kmeans_finds_planted_centres():
     assert cdist(x.reshape(5, 10, 6).mean(axis=1), found).min(axis=1).max() < 1e-3
 
 
+def test_rounding_does_not_decide_between_equally_near_centres():
+    tags = np.eye(12, dtype=np.float32)[np.random.default_rng(0).integers(12, size=50)]
+    cluster = jax.jit(lambda x: kmeans(x, 5, jax.random.key(0)))
+    noise = 1e-7 * np.random.default_rng(1).standard_normal(tags.shape, np.float32)
+    np.testing.assert_allclose(cluster(tags + noise), cluster(tags), atol=1e-5)
+
+
 def test_the_hypergraph_is_the_papers():
     text = points(0)
     expected = oracle.topic_laplacian(text.T.astype(float), text[:7].T.astype(float))

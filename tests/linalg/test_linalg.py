@@ -6,7 +6,7 @@ import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 
-from savh_jax.linalg import basics, eigen
+from savh_jax.linalg import basics, eigen, lapack
 from savh_jax.linalg.polar import polar
 
 seeds = st.integers(0, 2**16)
@@ -33,6 +33,34 @@ def test_one_bad_member_of_a_batch_leaves_the_others_right():
     assert np.isnan(found[1]).all()
     np.testing.assert_allclose(found[0], scipy.linalg.polar(good)[0], atol=1e-5)
     np.testing.assert_allclose(found[2], scipy.linalg.polar(hard)[0], atol=1e-3)
+
+
+def test_factorisations_are_never_batched_on_a_cpu_where_that_can_hang():
+    def factorise(matrix, shared):
+        gram = matrix.T @ matrix
+        factor = lapack.cholesky(gram)
+        solutions = (
+            lapack.cho_solve(factor, shared),
+            lapack.solve(gram, shared),
+            lapack.inv(gram) @ shared,
+        )
+        triangle = lapack.qr(matrix, mode="r")
+        return solutions, lapack.thin_svd(triangle)[1] ** 2, lapack.eigh(gram)[0][::-1]
+
+    batch, shared = (
+        np.random.default_rng(0).standard_normal((2, 3, 20, 4), np.float32),
+        np.ones((4, 1), np.float32),
+    )
+    program = jax.jit(jax.vmap(jax.vmap(factorise, (0, None)), (0, None)))
+    calls = [
+        line for line in program.lower(batch, shared).as_text().splitlines() if "@lapack" in line
+    ]
+    assert calls
+    assert not [line for line in calls if "3x20x4" in line or "3x4x4" in line]
+    solutions, squares, values = program(batch, shared)
+    for solution in solutions:
+        np.testing.assert_allclose(solution, np.linalg.solve(batch.mT @ batch, shared), atol=1e-5)
+    np.testing.assert_allclose(squares, values, rtol=1e-4)
 
 
 @pytest.mark.parametrize("n_rows", [1, 7, 8, 9, 23])

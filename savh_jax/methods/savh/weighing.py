@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, ScalarLike
 
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, safe_inverse, unit_rows
 from savh_jax.linalg.principal import principal_components
 
@@ -60,7 +61,7 @@ def weigh(image: Float[Array, "n d"], text: Float[Array, "n r"]) -> Weighed:
     share, trust = _trust(_agreement(text, predicted, present, count), present, count)
     worth = jnp.clip((share - _STANDARD_ERRORS / jnp.sqrt(count)) / _FULL_WORTH_SHARE, 0, 1)
 
-    predictability, directions = jnp.linalg.eigh(dot(text.T, predicted) / count)
+    predictability, directions = lapack.eigh(dot(text.T, predicted) / count)
     turn = directions * jnp.maximum(predictability, 0)[None, :] ** _PREDICTABILITY_POWER
     own, guess = unit_rows(dot(text, turn)), unit_rows(dot(predicted, turn))
     return Weighed(unit_rows(guess + trust[:, None] * (own - guess)), worth)
@@ -89,7 +90,7 @@ def leave_one_out(
     count = jnp.maximum(weights.sum(), 2)
     inputs = inputs - jnp.sum(weights * inputs, axis=0, keepdims=True) / count
     gram = dot(inputs.T, weights * inputs)
-    influence = dot(inputs, jnp.linalg.inv(gram + penalty * jnp.eye(len(gram), dtype=gram.dtype)))
+    influence = dot(inputs, lapack.inv(gram + penalty * jnp.eye(len(gram), dtype=gram.dtype)))
     leverage = weights * (jnp.sum(influence * inputs, axis=1, keepdims=True) + 1 / count)
     fitted = dot(influence, dot(inputs.T, targets))
     return (fitted - leverage * targets) * safe_inverse(1 - leverage)

@@ -19,7 +19,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, ScalarLike
 
 from savh_jax.encoders.linear import mean_threshold
-from savh_jax.linalg.basics import safe_inverse, thin_svd, unless
+from savh_jax.linalg import lapack
+from savh_jax.linalg.basics import safe_inverse, unless
 from savh_jax.linalg.eigen import rank_floor, top_left_singular_vectors
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, weight
@@ -74,7 +75,7 @@ def correlate(
     image: Whitened, text: Whitened, cross: Float[Array, "r s"], n_bits: int
 ) -> Directions:
     """Solve the problem for `cross`, which is `C` in whitened coordinates."""
-    left, values, right = thin_svd(cross)
+    left, values, right = lapack.thin_svd(cross)
     determined = values > rank_floor(values, image.rows.shape)
     k = min(n_bits, len(values))
     turn = break_ties(jnp.where(determined, values, -values[0]), image.rows @ left, k, values[0])
@@ -90,7 +91,7 @@ def correlate(
 def _uncorrelated(image: Whitened, paired: Float[Array, "r k"], n_paired: Array) -> Array:
     """The weights of the bits after the first `n_paired`, up to the pictures' rank."""
     ridge, bits = image.view.ridge, jnp.arange(paired.shape[1])
-    taken = jnp.linalg.qr(image.lengths[:, None] * paired)[0]
+    taken = lapack.qr(image.lengths[:, None] * paired)[0]
     taken *= bits[None, : taken.shape[1]] < n_paired
     free = jnp.diag(ridge.values) - taken @ (taken.T * ridge.values[None, :])
     axes = jnp.roll(top_left_singular_vectors(free, len(bits)), n_paired, axis=1)

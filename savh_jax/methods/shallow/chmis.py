@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.encoders.linear import factor_ridge
 from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import union_graph
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import safe_inverse, unit_rows, unless
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
@@ -97,15 +97,15 @@ def fitted(params: ChmisParams, sources: tuple[Source, Source]) -> Fitted:
         shares = jnp.where(jnp.arange(len(gram)) < split, state.share, 1 - state.share)[:, None]
         # The design changes at each turn, and its rows have unit length, so Cholesky is enough.
         penalty = jnp.eye(len(gram), dtype=gram.dtype) / params.fidelity
-        factor = jnp.linalg.cholesky(shares * gram * shares.T + penalty)
-        white = solve_triangular(factor, shares * both.T, lower=True)
+        factor = lapack.cholesky(shares * gram * shares.T + penalty)
+        white = lapack.solve_triangular(factor, shares * both.T, lower=True)
         codes, converged = lowest_eigenvectors(
             lambda block: rough(block) + params.fidelity * (block - white.T @ (white @ block)),
             jnp.ones_like(both[:, 0]),
             state.codes,
             norm=4 * params.smoothness + params.fidelity,
         )
-        weights = solve_triangular(factor, white @ codes, lower=True, trans="T")
+        weights = lapack.solve_triangular(factor, white @ codes, lower=True, trans="T")
 
         by_text = both[:, split:] @ weights[split:]
         gap, rest = both[:, :split] @ weights[:split] - by_text, codes - by_text

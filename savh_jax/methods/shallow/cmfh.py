@@ -25,6 +25,7 @@ from jax.numpy.linalg import norm
 from jaxtyping import Array, Float
 
 from savh_jax.encoders.linear import Ridge, factor_ridge, mean_threshold
+from savh_jax.linalg import lapack
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
@@ -62,7 +63,7 @@ def _step(params: CmfhParams, views: Sequence[tuple[Array, Ridge]], state: _Stat
     for (rows, _), share, basis, linear in zip(views, shares, bases, state.maps, strict=True):
         normal += share * basis @ basis.T
         pull += rows @ (share * basis.T + params.mu * linear)
-    latent = pull @ jnp.linalg.inv(normal)
+    latent = pull @ lapack.inv(normal)
     maps = [ridge.solve(latent, params.gamma) for _, ridge in views]
 
     objective = params.gamma * sum(map(norm, [latent, *bases, *maps]))
@@ -80,7 +81,7 @@ def fitted(params: CmfhParams, image: Array, text: Array) -> Fitted:
     latent, *maps = jnp.split(noise.astype(image.dtype), [n, n + d])
     if n > d + e + params.n_bits:
         # Every `V` stays in the span of these columns, so its coordinates there are enough.
-        triangle = jnp.linalg.qr(jnp.hstack([image, text, latent]), mode="r")
+        triangle = lapack.qr(jnp.hstack([image, text, latent]), mode="r")
         image, text, latent = jnp.split(triangle, [d, d + e], axis=1)
 
     views = [(rows, factor_ridge(rows)) for rows in (image, text)]

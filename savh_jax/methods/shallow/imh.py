@@ -17,11 +17,11 @@ data sources", SIGMOD 2013.
 """
 
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array, Float
 
 from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import Graph
+from savh_jax.linalg import lapack
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.params import Params, count, weight
@@ -68,15 +68,15 @@ def fitted(params: ImhParams, views: Views, graphs: list[Laplacian]) -> Fitted:
         return median_threshold(view.ridge.solve(codes, params.beta), view.mean, view.rows)
 
     image_cost, text_cost = map(cost, views, graphs)
-    follow = cho_factor(identity + text_cost / params.coupling)
+    follow = lapack.cholesky(identity + text_cost / params.coupling)
     image_norm, text_norm = (1 + params.lam * graph.norm_bound for graph in graphs)
     codes, _ = lowest_eigenvectors(
-        image_cost + cho_solve(follow, text_cost),
+        image_cost + lapack.cho_solve(follow, text_cost),
         jnp.diag(identity),
         identity[:, : params.n_bits],
         norm=image_norm + jnp.minimum(text_norm, params.coupling),
     )
-    text_codes = cho_solve(follow, codes)
+    text_codes = lapack.cho_solve(follow, codes)
     encoders = {"image": encoder(views.image, codes), "text": encoder(views.text, text_codes)}
     return Fitted(encoders, errors=views.errors)
 

@@ -7,6 +7,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, ScalarLike
 
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, safe_inverse
 
 __all__ = ["lasso", "step_size", "update_dictionaries"]
@@ -14,7 +15,7 @@ __all__ = ["lasso", "step_size", "update_dictionaries"]
 
 def step_size(atoms: Float[Array, "m p"]) -> Float[Array, ""]:
     """`1 / ‖atoms‖₂²`, the longest safe gradient step of the lasso."""
-    return safe_inverse(jnp.linalg.eigvalsh(dot(atoms.T, atoms))[-1])
+    return safe_inverse(lapack.eigh(dot(atoms.T, atoms))[0][-1])
 
 
 def lasso(

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, ScalarLike
 
 from savh_jax.encoders.linear import LinearEncoder
+from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import gaussian
 from savh_jax.linalg.eigen import DENSE_LIMIT, top_eigenpairs, top_eigenpairs_of_operator
 
@@ -39,7 +40,7 @@ def break_ties(
     )
     groups = jnp.cumsum(apart)
     noise = gaussian(jax.random.key(0), (len(vectors), k), vectors.dtype)
-    turn, triangle = jnp.linalg.qr((groups[:, None] == groups[None, :k]) * (vectors.T @ noise))
+    turn, triangle = lapack.qr((groups[:, None] == groups[None, :k]) * (vectors.T @ noise))
     return turn * jnp.sign(jnp.diag(triangle))[None, :]
 
 
