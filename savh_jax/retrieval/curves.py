@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from savh_jax.checks import check_count
-from savh_jax.retrieval import whole
-from savh_jax.retrieval.judged import as_judged, is_deep, top_hits
+from savh_jax.retrieval.judged import as_judged
+from savh_jax.retrieval.passes import count_by_distance, map_ranked_hits
 
 __all__ = ["precision_at_scopes", "precision_recall_by_radius"]
 
@@ -29,11 +29,12 @@ def precision_at_scopes(
         raise ValueError("scopes is empty; give the numbers of results to score")
     judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
     depths = np.array([min(scope, len(judged.database)) for scope in scopes])
-    if is_deep(judged, deepest := int(depths.max())):
-        by_place = whole.count_by_place(judged, whole.count_by_distance(judged), deepest)
-    else:
-        by_place = sum(hits.sum(0) for hits in top_hits(judged, deepest))
-    return np.cumsum(by_place)[depths - 1] / (depths * len(judged.queries))
+
+    def count_hits(hits: np.ndarray) -> np.ndarray:
+        return hits.sum(0).cumsum()[depths - 1]
+
+    n_hits = sum(map_ranked_hits(count_hits, judged, max(scopes)))
+    return n_hits / (depths * len(judged.queries))
 
 
 def precision_recall_by_radius(
@@ -53,7 +54,7 @@ def precision_recall_by_radius(
         the share of queries that find anything.
     """
     judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
-    within = whole.count_by_distance(judged).cumsum(1)
+    within = count_by_distance(judged).cumsum(1)
     found, hits = within.sum(2), within[..., 1]
     return {
         "radius": np.arange(found.shape[1]),

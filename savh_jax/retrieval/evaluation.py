@@ -8,9 +8,10 @@ import numpy as np
 
 from savh_jax.checks import check_count
 from savh_jax.data.labels import pack_labels
-from savh_jax.retrieval import whole
-from savh_jax.retrieval.judged import as_judged, count_relevant, is_deep, top_hits
-from savh_jax.retrieval.metrics import average_precision, word_statistics
+from savh_jax.retrieval.index import MAX_ROWS
+from savh_jax.retrieval.judged import as_judged, count_relevant
+from savh_jax.retrieval.metrics import word_statistics
+from savh_jax.retrieval.passes import count_by_distance, map_ranked_hits
 from savh_jax.retrieval.ties import chance_average_precision, tie_aware_average_precision
 
 __all__ = ["CollapseWarning", "chance_level", "evaluate", "has_collapsed"]
@@ -63,27 +64,18 @@ def evaluate(
     judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
     index = judged.database
     depth = min(k or len(index), len(index))
-    deep = k is None or is_deep(judged, depth)
-    if deep or tie_aware:
-        counts = whole.count_by_distance(judged)
-        n_relevant = counts[..., 1].sum(1)
-    else:
-        n_relevant = count_relevant(judged.query_labels, judged.database_labels)
-    if deep:
-        sums, n_hits = whole.sum_precision(judged, counts, depth)
-    else:
-        batches = [(average_precision(hits), hits.sum(1)) for hits in top_hits(judged, k)]
-        means, n_hits = np.hstack(batches)
-        sums = means * n_hits
+    n_relevant = count_relevant(judged.query_labels, judged.database_labels)
+    sums, n_hits = np.concatenate(list(map_ranked_hits(_sum_precision, judged, k or MAX_ROWS))).T
     scores = {
         "map": sums / np.maximum(n_hits, 1),
         "map_min_relevant": sums / np.clip(n_relevant, 1, depth),
-        **({"map_tie_aware": tie_aware_average_precision(counts, depth)} if tie_aware else {}),
         "precision": n_hits / depth,
         "recall": n_hits / np.maximum(n_relevant, 1),
         "chance": chance_average_precision(n_relevant, len(index), depth),
         "chance_precision": n_relevant / len(index),
     }
+    if tie_aware:
+        scores["map_tie_aware"] = tie_aware_average_precision(count_by_distance(judged), depth)
     found = _statistics(index.place(), len(index), index.n_bits)
     statistics = {name: value.item() for name, value in found.items()}
     _warn(statistics, len(index), index.n_bits, n_relevant)
@@ -109,6 +101,12 @@ def has_collapsed(distinct_codes: Any, bit_balance: Any, n_items: int, n_bits: i
     """
     too_few = distinct_codes < min(n_items, 2 ** int(n_bits)) ** 0.5
     return too_few | ((bit_balance < 0.1) & (n_items >= 32))
+
+
+def _sum_precision(hits: np.ndarray) -> list[tuple[float, int]]:
+    """Give each row's sum of the precision at its hits, and their number, skipping the misses."""
+    places = map(np.flatnonzero, hits)
+    return [((np.arange(1.0, len(at) + 1) / (at + 1)).sum(), len(at)) for at in places]
 
 
 def _warn(statistics: dict[str, Any], n_items: int, n_bits: int, n_relevant: np.ndarray) -> None:

@@ -55,7 +55,7 @@ def nearest(
     (n_queries, n_words), n_rows = queries.shape, len(database)
     if not (n_queries and n_rows):
         return jnp.full((n_queries, k), MISSING, "int32"), jnp.full((n_queries, k), -1, "int32")
-    size = min(batch_size(n_rows, n_words, k), n_queries)
+    size = min(batch_size(n_rows, k), n_queries)
     large = is_large(n_queries, n_rows, k)
     batches = jnp.pad(queries, ((0, -n_queries % size), (0, 0))).reshape(-1, size, n_words)
     found, ids = lax.map(lambda one: nearest_in_batch(one, database, n_rows, k, large), batches.mT)
@@ -149,10 +149,10 @@ def is_large(n_queries: int, n_rows: int, k: int) -> bool:
     return n_queries * n_rows * k > 1 << 30
 
 
-def batch_size(n_rows: int, n_words: int, k: int) -> int:
+def batch_size(n_rows: int, k: int) -> int:
     """Return how many queries to search at once: a power of two that bounds working memory."""
     block = _block_size(n_rows, k)
-    scored = k * block * (4 * n_words + 4) if block > 1 else 4 * n_rows
+    scored = 6 * (k * block if block > 1 else n_rows)
     fitting = _BATCH_BYTES // (n_rows // _RUN + scored + 32 * k)
     return min(_LANES, 1 << max(fitting.bit_length() - 1, 0))
 

@@ -1,6 +1,5 @@
 """Codes and labels of queries and of a database, checked once for every score and curve."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ from savh_jax.checks import check_same_rows
 from savh_jax.data.labels import pack_labels
 from savh_jax.retrieval.index import Index, as_codes, build_index
 from savh_jax.retrieval.metrics import share_label
-from savh_jax.retrieval.searching import search_batches
 
-__all__ = ["Judged", "as_judged", "count_relevant", "is_deep", "top_hits"]
+__all__ = ["Judged", "as_judged", "count_relevant"]
 
 _COINCIDENCES = 16
 _VALUES_PER_BLOCK = 1 << 18
@@ -73,17 +71,6 @@ def count_relevant(query_labels: np.ndarray, database_labels: np.ndarray) -> np.
     weights = counts.astype(np.float64)  # exact, and it has a fast product
     found = [share_label(block[:, None], kinds[None]) @ weights for block in blocks]
     return np.concatenate(found).astype(np.int64)
-
-
-def top_hits(judged: Judged, k: int) -> Iterator[np.ndarray]:
-    """Yield, for each batch of queries, which of its `k` nearest codes are relevant."""
-    for rows, found in search_batches(judged.database, judged.queries, k):
-        yield share_label(judged.query_labels[rows, None], judged.database_labels[found.ids])
-
-
-def is_deep(judged: Judged, k: int) -> bool:
-    """Say whether placing every item (`retrieval.whole`) is cheaper than searching for `k`."""
-    return k > min(max(512, len(judged.database) // 32), 1 << 20)
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

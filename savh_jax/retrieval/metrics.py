@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Int, Integer, UInt8, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Integer, UInt8, UInt32
 
 from savh_jax.retrieval.hamming import as_words
 
@@ -28,16 +28,17 @@ def relevance(
 def share_label(first: Any, second: Any) -> Any:
     """Compare packed labels, `(..., w)` NumPy or JAX arrays that broadcast against each other."""
     if first.dtype == np.uint32:
-        return ((first & second) != 0).any(-1)
-    first, second = first[..., None], second[..., None, :]
-    return ((first == second) & (first >= 0)).any((-1, -2))
+        shared = (first & second) != 0
+    else:
+        first, second = first[..., None], second[..., None, :]
+        shared = ((first == second) & (first >= 0)).any(-1)
+    return shared[..., 0] if shared.shape[-1] == 1 else shared.any(-1)
 
 
-def average_precision(hits: Any) -> Any:
-    """Return the mean of the precision at each hit, for boolean `(..., k)` hits in ranked order.
+def average_precision(hits: Bool[Array, "*q k"]) -> Float[Array, "*q"]:
+    """Return the mean of the precision at each hit, for hits in ranked order.
 
-    The divisor is the number of hits among the `k`, and a query with no hit scores 0. A JAX array
-    gives a JAX array, and a NumPy array gives float64 NumPy.
+    The divisor is the number of hits among the `k`, and a query with no hit scores 0.
     """
     places = np.arange(1, hits.shape[-1] + 1).reshape((1,) * (hits.ndim - 1) + (-1,))
     return (hits * hits.cumsum(-1) / places).sum(-1) / hits.sum(-1).clip(min=1)

@@ -68,11 +68,11 @@ def search_batches(
     if not len(index):
         return
     database, n_rows = index.place(devices), np.int32(len(index))
-    shard_rows, n_words = database.sharding.shard_shape(database.shape)
+    shard_rows = len(database) // _mesh(database).size
     k = min(k, len(database))
     large = hamming.is_large(len(queries), shard_rows, k)
-    for rows, batch in _batches(queries, hamming.batch_size(shard_rows, n_words, k)):
-        found = _nearest(batch, database, n_rows, k, large, database.sharding.mesh)
+    for rows, batch in _batches(queries, hamming.batch_size(shard_rows, k)):
+        found = _nearest(batch, database, n_rows, k, large, _mesh(database))
         yield (
             rows,
             Neighbors(*(np.asarray(part)[: rows.stop - rows.start, :n_rows] for part in found)),
@@ -96,8 +96,8 @@ def search_radius(
     database, codes = index.place(devices), np.asarray(index.codes)
     matches: list[Neighbors] = []
     n_matches = 0
-    for rows, batch in _batches(queries, hamming.batch_size(*database.shape, k=1)):
-        marks = np.asarray(_mark(batch, database, np.uint32(radius), database.sharding.mesh))
+    for rows, batch in _batches(queries, hamming.batch_size(2 * len(database), k=1)):
+        marks = np.asarray(_mark(batch, database, np.uint32(radius), _mesh(database)))
         lanes, ids = _marked(marks, rows.stop - rows.start, len(index), n_matches)
         n_matches += len(ids)
         matches += _in_order(queries[rows], codes, lanes, ids)
@@ -159,6 +159,10 @@ def _mark(queries: jax.Array, database: jax.Array, radius: jax.Array, mesh: Mesh
 def _over_shards(function: Any, mesh: Mesh) -> Any:
     specs = (Spec(), Spec(SHARDS), Spec())
     return jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=Spec(), check_vma=False)
+
+
+def _mesh(database: Any) -> Mesh:
+    return database.sharding.mesh
 
 
 def _batches(queries: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray]]:

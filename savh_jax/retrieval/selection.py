@@ -68,8 +68,8 @@ def _bisect(holds: Callable[[Array], Array], largest: int, zeros: Array) -> Arra
     return lax.scan(try_bit, zeros, _falling_bits(largest, zeros.dtype))[0]
 
 
-def _falling_bits(largest: int, dtype: np.dtype) -> np.ndarray:
-    return 1 << np.arange(largest.bit_length(), dtype=dtype)[::-1]
+def _falling_bits(largest: int, dtype: np.dtype) -> Array:
+    return jnp.asarray(1 << np.arange(largest.bit_length(), dtype=dtype)[::-1])
 
 
 def sort_columns(keys: UInt32[Array, "k q"], large: bool) -> UInt32[Array, "k q"]:
@@ -91,7 +91,7 @@ def sort_columns(keys: UInt32[Array, "k q"], large: bool) -> UInt32[Array, "k q"
         is_first = (rows < rows ^ flip)[:, None]
         return jnp.where(is_first, jnp.minimum(keys, others), jnp.maximum(keys, others)), None
 
-    return lax.scan(exchange, padded, np.array(flips, rows.dtype))[0][: len(keys)]
+    return lax.scan(exchange, padded, jnp.asarray(np.array(flips, rows.dtype)))[0][: len(keys)]
 
 
 def take_rows(matrix: Array, rows: UInt32[Array, "k q"]) -> Array:
