@@ -47,7 +47,7 @@ def open_picture(picture: Any, size: int) -> "Image":
         return _as_shown(picture.copy())
     if not isinstance(picture, str | os.PathLike):
         return _as_shown(pillow.fromarray(_as_pixels(picture)))
-    path = Path(picture).expanduser()
+    path = Path(os.path.expanduser(picture))  # noqa: PTH111  (Path's raises for "~copy.jpg")
     pillow.init()
     try:
         with pillow.open(path, formats=[name for name in _FORMATS if name in pillow.OPEN]) as image:

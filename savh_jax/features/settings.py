@@ -33,6 +33,9 @@ class FeatureSettings:
         check_choice(self.extractor, ("dinov2", "sift"), "extractor")
         check_count(self.size, "size", 16, MAX_SIZE)
         check_count(self.n_visual_words, "n_visual_words", 2, 8192)
+        unused = "weights" if self.extractor == "sift" else "n_visual_words"
+        if getattr(self, unused) != getattr(FeatureSettings, unused):
+            raise ValueError(f"{unused} does not apply to the extractor {self.extractor!r}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,7 +64,7 @@ def index_pictures(
         contents = Contents(tuple(scan.sources), extractor=extractor, features=features, **learned)
         with archive.locked():
             _check_free(archive, overwrite)
-            write_contents(archive, contents)
+            contents = write_contents(archive, contents)
     return PictureIndex(archive, contents, scan.changes)
 
 

@@ -12,6 +12,7 @@ from savh_jax.features.extractors import Extractor
 from savh_jax.features.settings import TextSettings
 from savh_jax.features.words import Vocabulary
 from savh_jax.library.catalogue import Entries, Entry, Source, relocate
+from savh_jax.library.ties import sketch
 from savh_jax.methods.model import Model
 from savh_jax.methods.table import get_method
 from savh_jax.storage.archive import Archive
@@ -20,7 +21,20 @@ from savh_jax.storage.saving import model_as_tree, model_from_tree
 __all__ = ["Contents", "Recipe", "index_archive", "read_contents", "write_contents"]
 
 FORMAT_VERSION = 1
-_FOR_SEARCH = ("sources", "entries", "extractor", "recipe", "vocabulary", "model", "codes")
+_FOR_SEARCH = (
+    "sources",
+    "entries",
+    "extractor",
+    "recipe",
+    "vocabulary",
+    "model",
+    "codes",
+    "sketches",
+)
+
+
+def _unread() -> np.ndarray:
+    return np.zeros((0, 0))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +49,10 @@ class Recipe:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Contents:
-    """`entries`, `codes` and `features` have a row a picture. A search leaves `features` unread."""
+    """`entries` and the arrays have a row a picture.
+
+    A search leaves `features` unread. `sketches` are made from them at each save.
+    """
 
     sources: tuple[Source, ...]
     entries: Entries
@@ -44,7 +61,8 @@ class Contents:
     vocabulary: Vocabulary | None
     model: Model
     codes: UInt8[np.ndarray, "n bytes"]
-    features: Float[np.ndarray, "n d"] = dataclasses.field(default_factory=lambda: np.zeros((0, 0)))
+    features: Float[np.ndarray, "n d"] = dataclasses.field(default_factory=_unread)
+    sketches: Float[np.ndarray, "n 32"] = dataclasses.field(default_factory=_unread)
 
     def path_of(self, entry: Entry) -> Path:
         return Path(self.sources[entry.source].folder, entry.name)
@@ -55,8 +73,9 @@ def index_archive(path: str | os.PathLike[str]) -> Archive:
     return Archive(Path(path).expanduser().absolute(), "picture index", FORMAT_VERSION)
 
 
-def write_contents(archive: Archive, contents: Contents) -> None:
-    """Replace what the archive holds, in one step."""
+def write_contents(archive: Archive, contents: Contents) -> Contents:
+    """Replace what the archive holds, in one step. Returns the part that a search needs."""
+    contents = dataclasses.replace(contents, sketches=sketch(contents.features))
     recipe = contents.recipe
     samples = {entry.source: entry.name for entry in contents.entries}
     tree = vars(contents) | {
@@ -66,6 +85,7 @@ def write_contents(archive: Archive, contents: Contents) -> None:
         "model": model_as_tree(contents.model),
     }
     archive.write(tree, about={"method": recipe.method, "saved_at": str(archive.path.resolve())})
+    return dataclasses.replace(contents, features=_unread())
 
 
 def read_contents(archive: Archive, *, features: bool) -> Contents:

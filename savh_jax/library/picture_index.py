@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +21,8 @@ from savh_jax.library.export import export_codes
 from savh_jax.library.learning import amend_recipe, learn, refit_reason
 from savh_jax.library.queries import Match
 from savh_jax.library.scanning import Changes, Scan
-from savh_jax.retrieval.index import build_index
-from savh_jax.retrieval.searching import search
+from savh_jax.methods.model import Model
 from savh_jax.storage.archive import Archive
-
-if TYPE_CHECKING:
-    from savh_jax.methods.model import Model
 
 __all__ = ["PictureIndex", "open_index"]
 
@@ -70,7 +66,7 @@ class PictureIndex:
         return f"PictureIndex({str(self._archive.path)!r}, {len(self):,} pictures, {self.model})"
 
     @property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """The hash function."""
         return self._contents.model
 
@@ -115,6 +111,8 @@ class PictureIndex:
     def search(self, picture: Any = None, k: int = 12, *, text: str | None = None) -> list[Match]:
         """Return the `k` pictures nearest to a picture or to a text, nearest first.
 
+        Among equal distances, closer features or more of the query's words come first.
+
         Args:
             picture: a path, a Pillow image, or uint8 pixels.
             k: how many to return, if the index has that many.
@@ -123,9 +121,9 @@ class PictureIndex:
         k = min(check_count(k, "k"), len(self))
         if (picture is None) == (text is None):
             raise ValueError("search by either a picture or text= (--text)")
-        code = self.encode_pictures([picture]) if text is None else self.encode_text(text)
-        distances, rows = search(build_index(self._contents.codes), code, k)
-        return queries.matches(self._contents, distances[0], rows[0])
+        if text is None:
+            return queries.search_picture(self._contents, picture, k)
+        return queries.search_text(self._contents, text, k)
 
     def duplicates(
         self, radius: int | None = None, *, min_similarity: float = 0.95
@@ -214,6 +212,5 @@ class PictureIndex:
         return dataclasses.replace(contents, extractor=extractor)
 
     def _save(self, contents: Contents, changes: Changes) -> Changes:
-        write_contents(self._archive, contents)
-        self._contents, self.last_changes = contents, changes
+        self._contents, self.last_changes = write_contents(self._archive, contents), changes
         return changes

@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +12,15 @@ from jaxtyping import UInt8
 from savh_jax.features.extraction import describe_pictures
 from savh_jax.features.words import split_words
 from savh_jax.library.contents import Contents
+from savh_jax.library.ties import missing_words, sketch_distances
 from savh_jax.methods.encoding import encode
+from savh_jax.retrieval.index import build_index
+from savh_jax.retrieval.searching import search
 
-__all__ = ["Match", "encode_pictures", "encode_text", "matches"]
+__all__ = ["Match", "encode_pictures", "encode_text", "matches", "search_picture", "search_text"]
 
 _WORDS_NAMED = 5
+_TIES_COMPARED = 256  # beyond the last result; in a larger tie, the lower rows win
 
 
 class Match(NamedTuple):
@@ -44,6 +48,31 @@ def matches(contents: Contents, distances: np.ndarray, rows: np.ndarray) -> list
         Match(entry.name, contents.path_of(entry), entry.text, int(distance), int(row))
         for entry, distance, row in zip(entries, distances, rows, strict=True)
     ]
+
+
+def search_picture(contents: Contents, picture: Any, k: int) -> list[Match]:
+    features = describe_pictures(contents.extractor, [picture])
+    code = encode(contents.model, features)
+    return _nearest(
+        contents, code, k, lambda rows: sketch_distances(contents.sketches[rows], features)
+    )
+
+
+def search_text(contents: Contents, text: str, k: int) -> list[Match]:
+    def lacking(rows: np.ndarray) -> list[int]:
+        return missing_words((contents.entries[row].text for row in rows), text)
+
+    return _nearest(contents, encode_text(contents, text), k, lacking)
+
+
+def _nearest(
+    contents: Contents, code: np.ndarray, k: int, tie_order: Callable[[np.ndarray], Any]
+) -> list[Match]:
+    n_wanted = min(k + _TIES_COMPARED, len(contents.codes))
+    (distances,), (rows,) = search(build_index(contents.codes), code, n_wanted)
+    end = np.searchsorted(distances, distances[k - 1], "right")
+    order = np.lexsort((tie_order(rows[:end]), distances[:end]))[:k]
+    return matches(contents, distances[order], rows[order])
 
 
 def encode_pictures(contents: Contents, pictures: Sequence[Any]) -> UInt8[np.ndarray, "n bytes"]:

@@ -87,7 +87,8 @@ def remove_pictures(
 
     gone: set[int] = set()
     for target in targets:
-        path, name = Path(target).expanduser(), Path(target).as_posix()
+        path = Path(os.path.expanduser(target))  # noqa: PTH111  (Path's raises for "~copy.jpg")
+        name = Path(target).as_posix()
         # A picture that is a link is in the index under the link's own name.
         spellings = path.absolute(), path.parent.resolve() / path.name, path.resolve()
         rows = next((by_path[spelling] for spelling in spellings if spelling in by_path), None)

@@ -95,6 +95,12 @@ def test_a_huge_picture_is_refused_from_its_header(path, side):
         open_picture(path, 32)
 
 
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    RGB.save("~copy.png")
+    assert difference(open_picture("~copy.png", 32), RGB) == 0
+
+
 def test_postscript_is_not_handed_to_another_program(path):
     path.write_bytes(encoded(RGB, "EPS"))
     with pytest.raises(UnreadableError, match="not in a known picture format"):

@@ -102,6 +102,7 @@ def test_a_data_set_stays_aligned_and_names_what_was_skipped(tmp_path, tiny):
         ("there.npz", {}, "--overwrite"),
         ("set.npz", {"sise": 3}, "did you mean 'size'"),
         ("set.npz", {"extractor": "surf"}, "unknown extractor"),
+        ("set.npz", {"extractor": "sift"}, "weights does not apply"),
         ("set.npz", {"min_count": 0}, "min_count must be at least 1"),
     ],
 )

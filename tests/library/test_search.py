@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from tests.features.samples import COLOURS, picture, write_checkpoint, write_pictures
+from savh_jax.library.queries import search_picture, search_text
+from tests.features.samples import COLOURS, picture, write_checkpoint, write_pictures, write_table
 
 
 @pytest.mark.parametrize("colour", COLOURS)
@@ -20,8 +22,18 @@ def test_matches_are_the_exact_ranking_of_the_codes(index, home):
     code = index.encode_pictures([query])
     np.testing.assert_array_equal(code[0], index.codes[index.paths.index(query)])
     distances = np.unpackbits(index.codes ^ code, axis=1).sum(axis=1)
-    expected = [(index.paths[row], distances[row]) for row in np.argsort(distances, kind="stable")]
-    assert [(match.path, match.distance) for match in index.search(query, k=999)] == expected
+    found = index.search(query, k=999)
+    assert [match.distance for match in found] == sorted(distances)
+    assert {m.path: m.distance for m in found} == dict(zip(index.paths, distances, strict=True))
+
+
+def test_among_equal_codes_the_picture_itself_and_the_best_caption_come_first(index, home):
+    write_table(home / "photos/metadata.csv", [["red7.png", "red green blue thing", ""]])
+    with pytest.warns(UserWarning, match="no text"):
+        index.update()
+    tied = dataclasses.replace(index._contents, codes=np.zeros_like(index.codes))
+    assert [search_picture(tied, path, 1)[0].path for path in index.paths] == index.paths
+    assert [match.name for match in search_text(tied, "red blue", 2)] == ["red7.png", "blue0.png"]
 
 
 def test_unknown_words_give_no_arbitrary_hits(index):
