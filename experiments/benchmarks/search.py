@@ -69,10 +69,12 @@ def measure(job: str, database: np.ndarray, kind: str, pairs: float) -> dict[str
             "Faiss heap": lambda: run_faiss(True),
             "Faiss counting": lambda: run_faiss(False),
         }
-    timings = compare(rivals, repeats=3 if n_queries > 1 else 31)
+    # One short call would be timed while the last rival's threads still spin, so a turn has many.
+    calls = 1 if n_queries > 1 else 100
+    timings = compare({name: _repeated(work, calls) for name, work in rivals.items()})
     ours = timings.pop("ours")
     np.testing.assert_array_equal(rivals["ours"]()[: len(sample)], list(rivals.values())[1]())
-    peers = {name: time.median * n_queries / len(sample) for name, time in timings.items()}
+    peers = {name: time.median / calls * n_queries / len(sample) for name, time in timings.items()}
     if k is not None:
         few = queries[: max(2, len(sample) // 32)]
         scan = functools.partial(
@@ -92,11 +94,15 @@ def measure(job: str, database: np.ndarray, kind: str, pairs: float) -> dict[str
         "bits": 8 * n_bytes,
         "codes": kind,
         "compile s": ours.compilation,
-        "ours s": ours.median,
+        "ours s": ours.median / calls,
         "fastest peer": best,
         "peer s": peers[best],
-        "ratio": peers[best] / ours.median,
+        "ratio": peers[best] * calls / ours.median,
     }
+
+
+def _repeated(work: Callable[[], Any], calls: int) -> Callable[[], Any]:
+    return lambda: [work() for _ in range(calls)]
 
 
 def main() -> None:

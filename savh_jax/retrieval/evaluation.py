@@ -64,8 +64,9 @@ def evaluate(
     judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
     index = judged.database
     depth = min(k or len(index), len(index))
-    n_relevant = count_relevant(judged.query_labels, judged.database_labels)
     sums, n_hits = np.concatenate(list(map_ranked_hits(_sum_precision, judged, k or MAX_ROWS))).T
+    labels = judged.query_labels, judged.database_labels
+    n_relevant = n_hits.astype(np.int64) if depth == len(index) else count_relevant(*labels)
     scores = {
         "map": sums / np.maximum(n_hits, 1),
         "map_min_relevant": sums / np.clip(n_relevant, 1, depth),

@@ -168,6 +168,9 @@ def _block_size(n_rows: int, k: int) -> int:
 def _run_minima(
     queries: UInt32[Array, "words q"], runs: UInt32[Array, "runs run words"]
 ) -> UInt[Array, "runs q"]:
+    # A lone query cannot fill the lanes, so the words of the database do.
+    if queries.shape[1] == 1:
+        return _narrow(_count_ones(runs ^ queries.T[None]).min(1, keepdims=True), len(queries))
     return _narrow(distances(queries, runs).min(1), len(queries))
 
 
@@ -178,7 +181,11 @@ def _score_blocks(
     best: UInt32[Array, "k q"],
 ) -> UInt[Array, "k q block"]:
     differing = jnp.take(blocks, best, axis=0, mode="clip") ^ queries[None, :, None]
-    return _narrow(lax.population_count(differing).sum(-1, dtype=jnp.uint32), queries.shape[1])
+    return _narrow(_count_ones(differing), queries.shape[1])
+
+
+def _count_ones(words: UInt32[Array, "*n words"]) -> UInt32[Array, "*n"]:
+    return lax.population_count(words).sum(-1, dtype=jnp.uint32)
 
 
 def _narrow(values: Array, n_words: int) -> Array:

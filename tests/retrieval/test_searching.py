@@ -54,7 +54,8 @@ def test_a_large_job_on_an_index_with_spare_rows():
     queries, database = make_codes(200, 32, 1, 0.05), make_codes(70_001, 32, 2, 0.05)
     queries[0] = database[-1]  # the spare rows repeat this code
     assert hamming.is_large(len(queries), len(database), 100)
-    assert_nearest(search(build_index(database), queries), queries, database, 100)
+    for some in (queries, queries[:3]):
+        assert_nearest(search(build_index(database), some), some, database, 100)
 
 
 def test_the_ladder():
