@@ -131,6 +131,7 @@ def test_the_gallery_marks_lost_pictures_and_replaces_only_its_own_kind(index, h
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+@pytest.mark.filterwarnings("ignore:found no text")
 def test_a_file_name_that_is_not_unicode(run, home):
     name = os.fsdecode(b"caf\xe9.png")
     picture("green", 50).save(home / "photos" / name)
