@@ -39,9 +39,12 @@ def radius_precision(distances: np.ndarray, hits: np.ndarray) -> Any:
 
 
 JOBS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
-    "mAP, whole ranking": (lambda *given: evaluate(*given, k=None)["map"], whole_map),
+    "mAP, whole ranking": (
+        lambda *given: functools.partial(evaluate, k=None)(*given)["map"],
+        whole_map,
+    ),
     "precision at 500 to 5,000": (
-        lambda *given: precision_at_scopes(*given, SCOPES),
+        functools.partial(precision_at_scopes, scopes=SCOPES),
         scope_precision,
     ),
     "precision and recall by radius": (

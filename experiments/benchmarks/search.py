@@ -36,7 +36,7 @@ CLUSTERS = 1000
 def make_codes(n: int, n_bits: int, kind: str, seed: int) -> np.ndarray:
     """Random codes, or ones that differ from one of 1,000 centres in 1 bit of 16: many ties."""
     draw = functools.partial(np.random.default_rng(seed).integers, 256, dtype=np.uint8)
-    codes = draw(size=(n, n_bits // 8))
+    codes = np.asarray(draw(size=(n, n_bits // 8)))
     if kind == "clustered":
         for _ in range(3):
             codes &= draw(size=codes.shape)
@@ -49,7 +49,8 @@ def measure(job: str, database: np.ndarray, kind: str, pairs: float) -> dict[str
     """Time one job. A peer that would compare more than `pairs` pairs gets only some queries."""
     (n_queries, k), (n_rows, n_bytes) = JOBS[job], database.shape
     queries = make_codes(n_queries, 8 * n_bytes, kind, seed=1)
-    index, flat = build_index(database), faiss.IndexBinaryFlat(8 * n_bytes)
+    index = build_index(database)
+    flat: Any = faiss.IndexBinaryFlat(8 * n_bytes)
     flat.add(database)
     sample = queries[: max(64, int(pairs / n_rows) // 64 * 64)]  # whole batches of Faiss's
 

@@ -1,5 +1,7 @@
 """Scores of a ranking and statistics of codes, as pure functions."""
 
+import functools
+import operator
 from typing import Any
 
 import jax.numpy as jnp
@@ -27,12 +29,14 @@ def relevance(
 
 def share_label(first: Any, second: Any) -> Any:
     """Compare packed labels, `(..., w)` NumPy or JAX arrays that broadcast against each other."""
-    if first.dtype == np.uint32:
-        shared = (first & second) != 0
-    else:
+    if first.dtype != np.uint32:
         first, second = first[..., None], second[..., None, :]
-        shared = ((first == second) & (first >= 0)).any(-1)
-    return shared[..., 0] if shared.shape[-1] == 1 else shared.any(-1)
+        return ((first == second) & (first >= 0)).any((-1, -2))
+    if first.shape[-1] > 16:
+        return (first & second).any(-1)
+    # NumPy is slow along a short last axis, so a few words go one at a time.
+    words = (first[..., word] & second[..., word] for word in range(first.shape[-1]))
+    return functools.reduce(operator.or_, words) != 0
 
 
 def average_precision(hits: Bool[Array, "*q k"]) -> Float[Array, "*q"]:

@@ -51,7 +51,7 @@ def _map_sorted_hits(function: Callable[[np.ndarray], T], judged: Judged, k: int
     n_rows = len(judged.database)
     # One key holds the distance, then the row, which breaks ties, and last the relevance.
     dtype = np.min_scalar_type(max(2 * n_rows * (judged.database.n_bits + 1), 1 << 16))
-    rows = np.arange(0, 2 * n_rows, 2, dtype)
+    rows = np.arange(0, 2 * n_rows, 2, dtype=dtype)
 
     def rank(distances: np.ndarray, is_relevant: np.ndarray) -> T:
         keys = np.multiply(distances, 2 * n_rows, dtype=dtype)

@@ -50,7 +50,7 @@ def test_items_without_a_label_match_nothing():
     assert not shared(np.zeros((2, 3)), np.zeros((2, 3))).any()
 
 
-@given(st.sampled_from([2, 32, 33, 400]), st.sampled_from([0.003, 0.02, 0.5]), st.integers(0, 99))
+@given(st.sampled_from([2, 32, 33, 600]), st.sampled_from([0.003, 0.02, 0.5]), st.integers(0, 99))
 def test_packed_labels_keep_relevance(n_classes, share, seed):
     first, second = np.random.default_rng(seed).random((2, 200, n_classes)) < share
     expected = first.astype(float) @ second.T > 0
