@@ -86,7 +86,7 @@ def _label(axes: Axes, panel: Panel) -> None:
     if panel.x_ticks:
         axes.set_xticks(list(panel.x_ticks.values()), list(panel.x_ticks))
         axes.set_xticks([], minor=True)
-    elif all(x is not None and x % 1 == 0 for series in panel.series for x in series.x):
+    elif panel.x_scale == "linear" and all((_floats(s.x) % 1 == 0).all() for s in panel.series):
         axes.locator_params("x", integer=True)
     axes.grid(alpha=0.25)
 

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 import numpy as np
 
+from savh_jax.storage.arrays import load_arrays, save_arrays
 from savh_jax.storage.trees import describe, rebuild, templates
 
 __all__ = ["Archive", "read_manifest"]
@@ -106,8 +106,7 @@ class Archive:
                 tree = {"dict": [pair for pair in tree["dict"] if pair[0] in only]}
             arrays = dict(templates(tree))
             if arrays:
-                with _orbax() as orbax:
-                    arrays = orbax.load(self.path.resolve() / manifest["arrays"], arrays)
+                arrays = load_arrays(self.path / manifest["arrays"], arrays)
             return rebuild(tree, arrays)
         except Exception as error:  # Orbax and TensorStore raise many types
             raise ValueError(f"{self.path} is damaged: {_first_line(error)}") from error
@@ -131,8 +130,7 @@ class Archive:
 
     def _commit(self, generation: str, arrays: dict[str, np.ndarray], manifest: str) -> None:
         if arrays:
-            with _orbax() as orbax:
-                orbax.save(self.path.resolve() / generation, arrays)
+            save_arrays(self.path / generation, arrays)
         draft = self.path / f"{generation}.json"
         with draft.open("w", encoding="utf-8") as file:
             file.write(manifest)
@@ -149,21 +147,6 @@ class Archive:
                 shutil.rmtree(entry, ignore_errors=True)
             else:
                 entry.unlink()
-
-
-@contextlib.contextmanager
-def _orbax() -> Iterator[Any]:
-    """Orbax, set to work from this process alone: by default it waits for every host."""
-    from orbax.checkpoint import v1 as orbax
-
-    context = orbax.Context()
-    context.pytree.loading.partial_load = True
-    if jax.process_count() > 1:
-        context.multiprocessing.primary_host = jax.process_index()
-        context.multiprocessing.active_processes = {jax.process_index()}
-        context.multiprocessing.barrier_sync_key_prefix = f"savh{jax.process_index()}"
-    with context:
-        yield orbax
 
 
 def _first_line(error: Exception) -> str:

@@ -72,7 +72,7 @@ def test_sweep_prints_writes_resumes_and_extends(run):
         ("fit set.npz -o m -p lamda=1", "did you mean 'lam'"),
         ("fit set.npz -o m -p lam", "NAME=VALUE"),
         ("fit set.npz -o m -p lam=much", "lam must be a number"),
-        ("fit set.npz -o m -b many", "'many' is not a valid int"),
+        ("fit set.npz -o m -b many", "Invalid value for '--bits'"),
         ("encode set.npz set.npz", "not saved by savh_jax"),
         ("encode m set.npz -o set.npz", "pass --overwrite"),
         ("sweep set.npz -g lam=log:1:10", "needs --random"),

@@ -41,6 +41,7 @@ __all__ = ["KSH", "KshParams", "refine"]
 _MAX_ROWS = 2000
 _MAX_TRIES = 550  # the authors' 500 steps, and 50 halvings of the step
 _LEAST_CHANGE_PER_ROW = 0.01
+_WEAKEST_AXIS = 1e-4
 
 Product = Callable[[Float[Array, " n"]], Float[Array, " n"]]
 
@@ -92,7 +93,9 @@ def refine(kernel: Float[Array, "n m"], residual: Product, start: Float[Array, "
 def _learn_bits(kernel: Float[Array, "n m"], labels: Array, n_bits: int) -> tuple[Array, Array]:
     """Return `A`, and by how much each bit agrees with its residual: `hᵀ R h`."""
     n, ridge = len(kernel), factor_ridge(kernel)
-    basis = ridge.left * (ridge.values > 0)[None, :]
+    # Along a weaker axis, the rounding of the kernel's entries would show in the bits.
+    usable = ridge.values > _WEAKEST_AXIS * ridge.values[0]
+    basis, inverses = ridge.left * usable[None, :], usable * safe_inverse(ridge.values)
     shares_label = (labels @ labels.T > 0).astype(kernel.dtype)
     one_label_each = jnp.all(labels.sum(axis=1) <= 1)
 
@@ -104,9 +107,9 @@ def _learn_bits(kernel: Float[Array, "n m"], labels: Array, n_bits: int) -> tupl
             return n_bits * (2 * same - x.sum()) - (codes @ x) @ codes
 
         # An axis past the kernel's rank must lose even to a negative eigenvalue.
-        barred = jnp.diag(jnp.where(ridge.values > 0, 0, 2 * jnp.linalg.norm(projected) + 1))
+        barred = jnp.diag(jnp.where(usable, 0, 2 * jnp.linalg.norm(projected) + 1))
         _, top = top_eigenpairs(projected - barred, 1)
-        start = n**0.5 * ridge.right @ (safe_inverse(ridge.values) * top[:, 0])
+        start = n**0.5 * ridge.right @ (inverses * top[:, 0])
         rivals = jnp.stack([start, refine(kernel, residual, start)])
         bits = signs(rivals @ kernel.T)
         gains = jnp.sum(bits * jax.vmap(residual)(bits), axis=1)

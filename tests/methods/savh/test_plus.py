@@ -131,6 +131,7 @@ def test_settings_that_cannot_work_are_refused(params, message):
         savh.fit(IMAGE, TEXT, **params)
 
 
+@pytest.mark.slow
 def test_4_bytes_beat_exact_search_on_the_emoji():
     data = savh.load_dataset("emoji")
     split = savh.make_split(data, n_queries=500, protocol="collection")

@@ -1,0 +1,1 @@
+from tests.methods.small import quick_compilation as quick_compilation
