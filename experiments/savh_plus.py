@@ -16,21 +16,21 @@ from typing import Any
 
 import faiss
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
 import savh_jax as savh
 from experiments.benchmarks.timing import seconds
 from savh_jax.checks import dense_rows
-from savh_jax.data.labels import pack_labels
 from savh_jax.encoders.kernel import factor_kernel_ridge
 from savh_jax.features.scaling import fit_scaler
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import unit_rows
 from savh_jax.methods.savh.params import SavhPlusParams
 from savh_jax.methods.savh.weighing import fuse, reduce, weigh
-from savh_jax.retrieval.metrics import average_precision, relevance
-from savh_jax.runs.references import exact_search_hits
+from savh_jax.retrieval.metrics import average_precision
+from savh_jax.runs.references import exact_search_hits, hits_among
 from savh_jax.runs.trials import encode_split, fit_rows
 from savh_jax.storage.files import write_text
 
@@ -39,8 +39,7 @@ Trial = Callable[[savh.Dataset, savh.Split, int], dict[str, float]]
 
 
 def mean_ap(data: savh.Dataset, split: savh.Split, ids: Any) -> float:
-    labels = pack_labels(data.labels[split.query], data.labels[split.database])
-    return float(average_precision(relevance(*labels, ids)).mean())
+    return float(average_precision(hits_among(data, split, ids)).mean())
 
 
 def ours(
@@ -50,12 +49,13 @@ def ours(
     *,
     spoil: Callable[[np.ndarray, np.random.Generator], np.ndarray] = lambda text, rng: text,
     train_share: float = 1.0,
+    n_bits: int = N_BITS,
     **params: Any,
 ) -> dict[str, float]:
     """One fit. The size and time are those of the pictures' hash function."""
     data = dataclasses.replace(data, text=spoil(data.text, np.random.default_rng(seed)))
     rows = split.train[: round(train_share * len(split.train))]
-    model = fit_rows(data, rows, seed=seed, encode_text=False, **{"n_bits": N_BITS} | params)
+    model = fit_rows(data, rows, seed=seed, encode_text=False, n_bits=n_bits, **params)
     query, database, *labels = encode_split(model, data, split)
     projections = savh.project(model, data.image[split.query])
     reranked = savh.search_reranked(savh.build_index(database), projections, K)
@@ -70,9 +70,9 @@ def ours(
 
 
 def scaled(matrix: Any, split: savh.Split, *, words: bool = False) -> Iterator[np.ndarray]:
-    scaler = fit_scaler(dense_rows(matrix, split.train), "auto", words=words)
+    scaler = fit_scaler(jnp.asarray(dense_rows(matrix, split.train)), "auto", words=words)
     for rows in (split.train, split.query, split.database):
-        yield np.asarray(scaler(dense_rows(matrix, rows)))
+        yield np.asarray(scaler(jnp.asarray(dense_rows(matrix, rows))))
 
 
 def exact(data: savh.Dataset, split: savh.Split, seed: int) -> dict[str, float]:
@@ -98,12 +98,13 @@ def assisted(data: savh.Dataset, split: savh.Split, seed: int) -> dict[str, floa
 
 def by_faiss(data: savh.Dataset, split: savh.Split, seed: int, *, kind: str) -> dict[str, float]:
     train, query, database = scaled(data.image, split)
-    index = faiss.index_factory(train.shape[1], kind)
-    if isinstance(index, faiss.IndexPQ):
+    index: Any = faiss.index_factory(train.shape[1], kind)
+    if kind.startswith("PQ"):
         index.pq.cp.seed, index.pq.cp.min_points_per_centroid = seed, 1
         index.do_polysemous_training = False  # slow, and only reorders the centroids
     else:
-        faiss.downcast_VectorTransform(index.chain.at(0)).itq.seed = seed
+        transform: Any = faiss.downcast_VectorTransform(index.chain.at(0))
+        transform.itq.seed = seed
     index.train(train)
     index.add(database)
     return {"map": mean_ap(data, split, index.search(query, K)[1])}

@@ -23,7 +23,7 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
     """
     import jax
 
-    chosen = folder or jax.config.jax_compilation_cache_dir
+    chosen = folder or jax.config.values["jax_compilation_cache_dir"]
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     path = Path(chosen or home / "savh_jax" / "compiled").expanduser().resolve()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)

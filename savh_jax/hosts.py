@@ -1,11 +1,13 @@
 """Agreement between the processes of a `jax.distributed` run. All must make each call together."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
-__all__ = ["agreed", "to_host"]
+__all__ = ["agreed", "in_step", "to_host"]
 
 
 def agreed(value: int) -> int:
@@ -15,6 +17,23 @@ def agreed(value: int) -> int:
     from jax.experimental.multihost_utils import broadcast_one_to_all
 
     return int(broadcast_one_to_all(np.int32(value)))
+
+
+@contextlib.contextmanager
+def in_step() -> Iterator[None]:
+    """Wait for every process at the end of the block. If it failed in any, all of them raise."""
+    if jax.process_count() == 1:
+        yield
+        return
+    from jax.experimental.multihost_utils import process_allgather
+
+    try:
+        yield
+    except Exception:
+        process_allgather(np.True_)
+        raise
+    if (failed := process_allgather(np.False_)).any():
+        raise OSError(f"process {failed.argmax()} of this run failed; its error gives the cause")
 
 
 def to_host(tree: Any) -> Any:

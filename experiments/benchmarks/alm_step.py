@@ -38,7 +38,7 @@ def products(factor: jax.Array, state: alm.State) -> jax.Array:
     def step(codes: jax.Array, _: None) -> tuple[jax.Array, None]:
         target = dot(codes, state.basis.T)
         codes = dot(target, dot(target.T, state.codes))
-        for _ in range(2):
+        for _product in range(2):
             codes = dot(factor, dot(factor.T, codes))
         return lax.clamp(-1.0, dot(state.codes, dot(codes.T, state.codes)), 1.0), None
 

@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 import savh_jax as savh
@@ -50,7 +51,7 @@ def nus_wide_shaped() -> savh.Dataset:
 
 def numpy_sweep(
     data: savh.Dataset, split: savh.Split, grid: dict[str, list[float]], n_solves: int
-) -> tuple[float, dict[tuple[float, ...], float]]:
+) -> tuple[float, dict[Any, float]]:
     """The seconds that the whole grid takes, from `n_solves` of its solves, and their mAPs."""
     import faiss
 
@@ -63,9 +64,13 @@ def numpy_sweep(
         times[stage].append(time.perf_counter() - started)
 
     # The peer is given its features ready scaled.
-    image, text = dense_rows(data.image), dense_rows(data.text, split.train)
-    image = np.asarray(fit_scaler(image[split.train], "auto", words=False)(image), float)
-    x1, x2 = image[split.train].T, np.asarray(fit_scaler(text, "auto", words=True)(text), float).T
+    pixels, words = (
+        jnp.asarray(dense_rows(data.image)),
+        jnp.asarray(dense_rows(data.text, split.train)),
+    )
+    image = np.asarray(fit_scaler(pixels[split.train], "auto", words=False)(pixels), np.float64)
+    text = np.asarray(fit_scaler(words, "auto", words=True)(words), np.float64)
+    x1, x2 = image[split.train].T, text.T
     query, database = image[split.query], image[split.database]
     labels = as_label_matrix(data.labels).argmax(axis=1)
 

@@ -10,10 +10,10 @@ import itertools
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, ScalarLike
+from jaxtyping import Array, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, map_row_blocks, mean_squared_distance, safe_inverse
+from savh_jax.linalg.basics import Scalar, dot, map_row_blocks, mean_squared_distance, safe_inverse
 from savh_jax.linalg.rows import sample_rows, sum_row_blocks
 from savh_jax.records import record, stored
 
@@ -25,7 +25,7 @@ _MAX_ATTEMPTS = 8
 
 
 def gaussian_kernel(
-    rows: Float[Array, "n d"], anchors: Float[Array, "m d"], gamma: ScalarLike
+    rows: Float[Array, "n d"], anchors: Float[Array, "m d"], gamma: Scalar
 ) -> Float[Array, "n m"]:
     """`exp(−gamma ‖row − anchor‖²)` for every pair. Centre both first if they lie far from 0."""
     lengths = jnp.sum(rows**2, axis=1)[:, None] + jnp.sum(anchors**2, axis=1)[None, :]
@@ -76,7 +76,7 @@ class KernelRidge:
 
 
 def factor_kernel_ridge(
-    features: Float[Array, "n d"], n_anchors: int, sharpness: ScalarLike, penalty: ScalarLike
+    features: Float[Array, "n d"], n_anchors: int, sharpness: Scalar, penalty: Scalar
 ) -> KernelRidge:
     """Do the part of a kernel regression that does not depend on its targets.
 
@@ -111,7 +111,7 @@ def _lower_gram(features: Array, anchors: Array, gamma: Array, centre: Array) ->
     return jnp.concatenate([jnp.pad(part, ((0, 0), (0, m - part.shape[1]))) for part in sums])
 
 
-def _cholesky(lower: Float[Array, "m m"], ridge: ScalarLike) -> Float[Array, "m m"]:
+def _cholesky(lower: Float[Array, "m m"], ridge: Scalar) -> Float[Array, "m m"]:
     """Factor a semi-definite matrix plus `ridge · I`, adding as little more as rounding needs.
 
     Near-duplicate rows make the matrix singular, and rounding then makes it indefinite. The margin

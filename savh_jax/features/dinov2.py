@@ -38,7 +38,8 @@ class LayerNorm(nnx.Module):
         self.epsilon = epsilon
 
     def __call__(self, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
-        x = jax.nn.standardize(x, epsilon=self.epsilon, algorithm="stable")
+        x -= x.mean(axis=-1, keepdims=True)
+        x *= lax.rsqrt(jnp.mean(x * x, axis=-1, keepdims=True) + self.epsilon)
         return x * self.weight[...][None] + self.bias[...][None]
 
 

@@ -13,6 +13,6 @@ def import_extra(module: str) -> Any:
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"reading pictures needs the 'images' extra ({error.name} is missing); "
-            "install it with: pip install 'savh-jax[images]'",
+            "install it from savh_jax's folder with: pip install '.[images]'",
             name=error.name,
         ) from None

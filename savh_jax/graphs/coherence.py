@@ -2,16 +2,16 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, ScalarLike
+from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import dot, map_row_blocks, safe_inverse
+from savh_jax.linalg.basics import Scalar, dot, map_row_blocks, safe_inverse
 
 __all__ = ["neighbor_shares"]
 
 _BLOCK_ROWS = 64
 
 
-def neighbor_shares(points: Float[Array, "n d"], count: ScalarLike) -> Float[Array, "n n"]:
+def neighbor_shares(points: Float[Array, "n d"], count: Scalar) -> Float[Array, "n n"]:
     """`P`: each row's `count` largest products with other rows, rescaled to sum to 1.
 
     Negative products get nothing, and any that tie with the last are kept. The cut is found by

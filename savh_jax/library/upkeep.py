@@ -92,8 +92,12 @@ def remove_pictures(
         # A picture that is a link is in the index under the link's own name.
         spellings = path.absolute(), path.parent.resolve() / path.name, path.resolve()
         rows = next((by_path[spelling] for spelling in spellings if spelling in by_path), None)
-        if rows is None and len(rows := by_name.get(name, [])) > 1:
-            raise ValueError(f"{name} could be {paths[rows[0]]} or {paths[rows[1]]}; give its path")
+        if rows is None:
+            rows = by_name.get(name, [])
+            if len(rows) > 1:
+                raise ValueError(
+                    f"{name} could be {paths[rows[0]]} or {paths[rows[1]]}; give its path"
+                )
         if not rows or not os.fspath(target):
             raise ValueError(f"{os.fspath(target)!r} is not in the index, so nothing was removed")
         gone.update(rows)

@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 __all__ = [
+    "Scalar",
     "dot",
     "float_dtype",
     "gaussian",
@@ -21,6 +22,9 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+
+Scalar = Float[Array, ""] | float
+"""A real number, traced or not."""
 
 
 def float_dtype() -> Any:

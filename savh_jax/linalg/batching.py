@@ -20,7 +20,7 @@ def in_turn(function: Callable[..., Any], batched: Sequence[Any], *arguments: An
             shared if member is None else member
             for shared, member in zip(leaves, members, strict=True)
         )
-        return function(*structure.unflatten(own))
+        return function(*jax.tree.unflatten(structure, own))
 
     return lax.map(one, [leaf if flag else None for leaf, flag in zip(leaves, flags, strict=True)])
 

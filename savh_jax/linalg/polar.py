@@ -46,7 +46,7 @@ def _orthogonalize(matrix: Float[Array, "k k"]) -> tuple[Float[Array, "k k"], Bo
     identity = jnp.eye(len(matrix), dtype=matrix.dtype)
     tolerance = jnp.finfo(matrix.dtype).eps ** 0.5
 
-    def step(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(carry: tuple) -> tuple:
         count, _, current, least = carry
         gram, stretch = dot(current.T, current), 3 / (1 + least + least**2)
         update = jnp.sqrt(stretch) * (3 * identity - stretch * gram) / 2
@@ -70,7 +70,7 @@ def _inverse_square_root(gram: Float[Array, "k k"]) -> tuple[Float[Array, "k k"]
     tolerance = jnp.finfo(gram.dtype).eps ** 0.5
     scale = jnp.abs(gram).sum(axis=1).max() / 2  # puts every eigenvalue in (0, 2]
 
-    def step(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(carry: tuple) -> tuple:
         count, _, root, inverse = carry
         error = identity - dot(inverse, root)
         update = identity + error / 2

@@ -21,6 +21,7 @@ __all__ = [
     "check_value",
     "choice",
     "count",
+    "default",
     "flag",
     "is_static",
     "make_params",
@@ -89,7 +90,7 @@ def choice(default: str, options: tuple[str, ...], doc: str) -> Any:
     return _field(default, doc, lambda value, name: check_choice(value, options, name), static=True)
 
 
-def flag(default: bool, doc: str, *, static: bool = True) -> Any:
+def flag(default: bool | None, doc: str, *, static: bool = True) -> Any:
     """True or False."""
 
     def check(value: Any, name: str) -> bool:
@@ -118,6 +119,11 @@ def _metadata(cls: type[Params], name: str) -> Mapping[str, Any]:
     fields = {field.name: field.metadata for field in dataclasses.fields(cls)}
     check_known([name], fields, "parameter")
     return fields[name]
+
+
+def default(cls: type[Params], name: str, value: Any) -> Any:
+    """Declare an inherited parameter again, with another default."""
+    return dataclasses.field(default=value, metadata=_metadata(cls, name))
 
 
 def is_static(cls: type[Params], name: str) -> bool:

@@ -73,7 +73,7 @@ def _run_in_segments(
     saved = journal.get(f"loop {loop.name}")
     if saved is not None and saved["label"] == label:
         leaves, structure = jax.tree.flatten(run)
-        run = structure.unflatten(map(_like, leaves, saved["leaves"]))
+        run = jax.tree.unflatten(structure, map(_like, leaves, saved["leaves"]))
         done = saved["done"]
     with track(loop.name.replace("_", " ").capitalize(), length) as advance:
         advance(done)
@@ -90,4 +90,5 @@ def _run_in_segments(
 def _like(template: jax.Array, saved: Any) -> Any:
     """A saved leaf as the type that the loop expects: random keys are stored as their bits."""
     is_key = jax.dtypes.issubdtype(template.dtype, jax.dtypes.prng_key)
-    return jax.random.wrap_key_data(saved) if is_key and isinstance(saved, np.ndarray) else saved
+    is_bits = isinstance(saved, np.ndarray)
+    return jax.random.wrap_key_data(saved) if is_key and is_bits else saved

@@ -101,7 +101,7 @@ def _series(axes: Axes, series: Series, number: int) -> Any:
         return axes.scatter(x, y, s=10, color=colour, marker=marker, linewidths=0, alpha=0.8)
     if series.error:
         axes.errorbar(x, y, _floats(series.error), fmt="none", color=colour, alpha=0.45, capsize=2)
-    style = {"marker": marker, "markersize": 5, "markerfacecolor": "white", "linewidth": 1.2}
+    style: Any = {"marker": marker, "markersize": 5, "markerfacecolor": "white", "linewidth": 1.2}
     return axes.plot(x, y, color=colour, linestyle=dash, markevery=max(1, len(x) // 10), **style)[0]
 
 

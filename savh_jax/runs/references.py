@@ -1,10 +1,11 @@
 """The reference rows of a comparison: what no learning gives, and what no compression gives."""
 
 import functools
+from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Bool
 
 from savh_jax.checks import dense_rows
 from savh_jax.data.dataset import Dataset, Split
@@ -14,7 +15,7 @@ from savh_jax.features.scaling import fit_scaler
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.retrieval.metrics import relevance
 
-__all__ = ["exact_search_hits", "random_codes"]
+__all__ = ["exact_search_hits", "hits_among", "random_codes"]
 
 
 def random_codes(n_rows: int, n_bits: int, seed: int) -> np.ndarray:
@@ -30,9 +31,14 @@ def _nearest_rows(train: Array, query: Array, database: Array, k: int, preproces
     return nearest_neighbors(scaler(query), k, among=scaler(database)).ids
 
 
-def exact_search_hits(data: Dataset, split: Split, k: int, preprocess: str = "auto") -> np.ndarray:
+def exact_search_hits(data: Dataset, split: Split, k: int, preprocess: str = "auto") -> Array:
     """Which of each query's `k` nearest rows, by the scaled float features, are relevant."""
     parts = (dense_rows(data.image, rows) for rows in (split.train, split.query, split.database))
     ids = _nearest_rows(*parts, min(k, len(split.database)), preprocess)
-    labels = pack_labels(data.labels[split.query], data.labels[split.database])
-    return np.asarray(relevance(*labels, ids))
+    return hits_among(data, split, ids)
+
+
+def hits_among(data: Dataset, split: Split, ids: Any) -> Bool[Array, "q k"]:
+    """Which of these database rows, found for each query, are relevant."""
+    query, database = pack_labels(data.labels[split.query], data.labels[split.database])
+    return relevance(query, database, ids)

@@ -109,6 +109,8 @@ class Archive:
                 arrays = load_arrays(self.path / manifest["arrays"], arrays)
             return rebuild(tree, arrays)
         except Exception as error:  # Orbax and TensorStore raise many types
+            if self.manifest()["arrays"] != manifest["arrays"]:  # a save has just replaced them
+                return self.read(only)
             raise ValueError(f"{self.path} is damaged: {_first_line(error)}") from error
 
     def write(self, tree: Any, about: Any = None) -> None:

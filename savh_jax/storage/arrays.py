@@ -21,7 +21,7 @@ def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
         v1.save(path.resolve(), arrays)
         return
     # v1's save calls every host whatever its options say. It can read what the older API writes.
-    alone = _alone(orbax.options)
+    alone = orbax.options.MultiprocessingOptions(**_alone())
     handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
     orbax.Checkpointer(handler, multiprocessing_options=alone).save(path.resolve(), arrays)
 
@@ -30,14 +30,14 @@ def load_arrays(path: Path, templates: dict[str, np.ndarray]) -> dict[str, np.nd
     """Read the arrays that `templates` names, and no others."""
     from orbax.checkpoint import v1
 
-    context = v1.Context(multiprocessing_options=_alone(v1.options))
+    context = v1.Context()
+    for option, value in _alone().items():
+        setattr(context.multiprocessing, option, value)
     context.pytree.loading.partial_load = True
     with context:
         return v1.load(path.resolve(), templates)
 
 
-def _alone(options: Any) -> Any:
+def _alone() -> dict[str, Any]:
     own = jax.process_index()
-    return options.MultiprocessingOptions(
-        primary_host=own, active_processes={own}, barrier_sync_key_prefix=f"savh{own}"
-    )
+    return {"primary_host": own, "active_processes": {own}, "barrier_sync_key_prefix": f"savh{own}"}

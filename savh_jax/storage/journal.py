@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from savh_jax.hosts import agreed, to_host
+from savh_jax.hosts import agreed, in_step, to_host
 from savh_jax.storage.archive import Archive
 
 __all__ = ["Journal", "open_journal"]
@@ -55,8 +55,9 @@ class Journal:
             return
         entries = to_host(self._entries)
         started = time.monotonic()
-        if jax.process_index() == 0:
-            self._archive.write(entries, about=self._identity)
+        with in_step():
+            if jax.process_index() == 0:
+                self._archive.write(entries, about=self._identity)
         self._unsaved = False
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
 
@@ -73,11 +74,13 @@ def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> I
 
     archive = Archive(path, "checkpoint", FORMAT_VERSION)
     identity = json.loads(json.dumps(identity))
-    with archive.locked() if jax.process_index() == 0 else contextlib.nullcontext():
-        if archive.exists():
-            _check_identity(archive, identity)
-        journal = Journal(archive, identity)
-        agreed(True)  # every host has read the folder before the first one writes
+    with contextlib.ExitStack() as stack:
+        with in_step():  # every host has read the folder before the first one writes
+            if jax.process_index() == 0:
+                stack.enter_context(archive.locked())
+            if archive.exists():
+                _check_identity(archive, identity)
+            journal = Journal(archive, identity)
         try:
             yield journal
         except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """`save` and `load`, for models and Hamming indexes."""
 
+import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ def model_from_tree(tree: dict[str, Any]) -> Model:
     """Undo `model_as_tree`. Call `get_method` before reading the tree, to define its types."""
     on_device = {name: jax.device_put(tree[name]) for name in ("scalers", "encoders")}
     params = get_method(tree["method"]).params(**tree["params"])
-    return Model(**(tree | on_device | {"params": params}))
+    return dataclasses.replace(Model(**tree), params=params, **on_device)
 
 
 def save(value: Model | Index, path: str | os.PathLike[str], *, origin: Any = None) -> None:

@@ -27,7 +27,7 @@ class Rows:
     """The rows of a matrix that any split uses for one purpose, and which of them each uses."""
 
     table: Any
-    index: Int[Array, "n_splits n"]
+    index: Int[Array | np.ndarray, "n_splits n"]
 
     def of(self, split: Int[Array, ""]) -> Array:
         # One split's rows are stored in its own order, so that they need no copy.

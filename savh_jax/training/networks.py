@@ -7,11 +7,11 @@ from typing import Literal
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray, ScalarLike
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from savh_jax.encoders.bits import unpack_bits
 from savh_jax.encoders.network import NetworkEncoder
-from savh_jax.linalg.basics import float_dtype
+from savh_jax.linalg.basics import Scalar, float_dtype
 
 __all__ = ["MLP", "drop_half"]
 
@@ -69,10 +69,10 @@ class MLP(nnx.Module):
     def __call__(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
         return self.layers[-1](self.hidden(x, dropout))
 
-    def to_encoder(self, gain: ScalarLike = 1.0) -> NetworkEncoder:
+    def to_encoder(self, gain: Scalar = 1.0) -> NetworkEncoder:
         """The hash function `x -> self(gain * x)`, without dropout."""
         first, *others = (layer.kernel[...] for layer in self.layers)
-        biases = tuple(layer.bias[...] for layer in self.layers)
+        biases = tuple(layer.bias[...] for layer in self.layers if layer.bias is not None)
         return NetworkEncoder((gain * first, *others), biases)
 
 

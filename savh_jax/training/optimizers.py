@@ -1,7 +1,8 @@
 """Optimisers by name, with PyTorch's conventions, in which the methods' settings are published."""
 
 import optax
-from jaxtyping import ScalarLike
+
+from savh_jax.linalg.basics import Scalar
 
 __all__ = ["OPTIMIZERS", "make_optimizer"]
 
@@ -9,7 +10,7 @@ OPTIMIZERS = ("adam", "sgd", "nesterov", "rmsprop")
 
 
 def make_optimizer(
-    name: str, rate: optax.ScalarOrSchedule, momentum: ScalarLike, weight_decay: ScalarLike
+    name: str, rate: optax.ScalarOrSchedule, momentum: Scalar, weight_decay: Scalar
 ) -> optax.GradientTransformation:
     """Build one of `OPTIMIZERS`. The numbers may be traced.
 

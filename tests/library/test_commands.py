@@ -89,7 +89,7 @@ def test_a_mistake_gives_one_line(run, home, line, message):
 def test_a_missing_extra_gives_one_line(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     (said,) = run("index photos --out new", status=2).splitlines()
-    assert said.endswith("pip install 'savh-jax[images]'")
+    assert said.endswith("pip install '.[images]'")
 
 
 def test_a_search_by_text_imports_nothing_that_only_pictures_need(home):

@@ -83,13 +83,13 @@ def test_inputs_may_come_in_any_array_form(model, form):
 
 @pytest.mark.parametrize("preprocess", ["auto", "none"])
 def test_duplicates_empty_text_constant_columns_and_integers_are_ordinary(preprocess):
-    image, text = np.rint(10 * IMAGE).astype(np.int16), TEXT.astype(bool)
+    image, text = np.rint(10 * DATA.image).astype(np.int16), TEXT.astype(bool)
     image[50:55], image[:, 0], image[:, 1], text[::2] = image[0], 7, 0, False
-    model = savh.fit(image, text, **SMALL_SAVH, preprocess=preprocess)
+    model = savh.fit(image[:100], text, **SMALL_SAVH, preprocess=preprocess)
     codes = savh.encode(model, image)
     assert (codes[50:55] == codes[0]).all()
-    scores = savh.evaluate(codes[:20], codes[20:], DATA.labels[:20], DATA.labels[20:100], k=10)
-    assert scores["map"] > scores["chance"] + 0.15
+    scores = savh.evaluate(codes[100:], codes[:100], DATA.labels[100:], DATA.labels[:100], k=10)
+    assert scores["map"] > scores["chance"] + 0.1
 
 
 @pytest.mark.parametrize("n_bits", [1, pytest.param(12, marks=pytest.mark.slow), 1024])

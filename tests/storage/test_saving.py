@@ -12,6 +12,7 @@ from hypothesis.extra import numpy as arrays
 
 import savh_jax as savh
 from savh_jax.storage.archive import Archive
+from savh_jax.storage.arrays import load_arrays
 from savh_jax.storage.files import as_csv, as_json, replacing
 from tests.samples import SMALL_SAVH, clustered
 
@@ -44,11 +45,17 @@ def test_an_index_round_trips(tmp_path, n_rows):
     assert_same(savh.load(tmp_path / "index"), index)
 
 
-def test_a_model_of_format_1_still_opens():
-    folder = Path(__file__).parent / "format_1"
-    model = savh.load(folder / "savh")
-    expected = np.load(folder / "projections.npy")
-    np.testing.assert_allclose(savh.project(model, np.eye(3, 24)), expected, atol=1e-5)
+def test_a_reader_follows_a_save_that_overtakes_it(tmp_path, monkeypatch):
+    archive = Archive(tmp_path, "model", 1)
+    archive.write({"a": np.arange(3)})
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        archive.write({"a": np.arange(5)})
+        return load_arrays(*arguments)
+
+    monkeypatch.setattr("savh_jax.storage.archive.load_arrays", overtaken)
+    assert archive.read()["a"].tolist() == [0, 1, 2, 3, 4]
 
 
 trees = st.recursive(

@@ -103,17 +103,19 @@ def test_two_processes_of_two_devices_give_one_devices_results(launch, probe_swe
         port = free.getsockname()[1]
     sweeps = {"savh": SAVH, "probe": PROBE | {"checkpoint_dir": str(tmp_path / "checkpoint")}}
     sweeps["resumed"] = sweeps["probe"]
+    sweeps["refused"] = PROBE | {"checkpoint_dir": str(tmp_path)}
     outs = [tmp_path / f"{number}.json" for number in range(2)]
     processes = [
         launch(out, sweeps=sweeps, search=True, devices=2, port=port, process=number)
         for number, out in enumerate(outs)
     ]
-    assert [process.wait(600) for process in processes] == [0, 0]
+    assert [process.wait(240) for process in processes] == [0, 0]
 
     alone = {"savh": probe_sweep(**SAVH, preprocess="auto"), "probe": probe_sweep(**PROBE)}
     codes = np.random.default_rng(0).integers(256, size=(1003, 2), dtype=np.uint8)
-    for out in outs:
+    for out, refusal in zip(outs, ["not a saved checkpoint", "process 0"], strict=True):
         found = json.loads(out.read_text())
+        assert refusal in found["refused"]
         assert found["savh"]["record"]["device"].startswith("4 x")
         assert found["resumed"]["record"]["n_computed"] == 0
         for name, expected in (alone | {"resumed": alone["probe"]}).items():

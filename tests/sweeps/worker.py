@@ -58,8 +58,11 @@ if "signal" in options:
 data = clustered()
 found = {}
 for name, arguments in options["sweeps"].items():
-    result = savh.sweep(data, small_split(data), n_bits=8, k=20, **arguments)
-    found[name] = json.loads(result.to_json())
+    try:
+        result = savh.sweep(data, small_split(data), n_bits=8, k=20, **arguments)
+        found[name] = json.loads(result.to_json())
+    except OSError as error:
+        found[name] = str(error)
 if options.get("search"):
     codes = np.random.default_rng(0).integers(256, size=(1003, 2), dtype=np.uint8)
     nearest = savh.search(savh.build_index(codes[5:]), codes[:5], k=7, devices=jax.devices())

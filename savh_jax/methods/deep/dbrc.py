@@ -13,11 +13,11 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.methods.deep.definition import deep_method
 from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import DeepParams, default
+from savh_jax.methods.deep.params import DeepParams
 from savh_jax.methods.deep.similarity import mse
 from savh_jax.methods.deep.towers import amplified, input_gain, tower_recipe
 from savh_jax.methods.method import Sizes
-from savh_jax.methods.params import flag, weight
+from savh_jax.methods.params import default, flag, weight
 from savh_jax.records import record
 from savh_jax.training.optimizers import make_optimizer
 from savh_jax.training.trainer import Context, Recipe

@@ -13,7 +13,7 @@ from savh_jax.encoders.bits import signs
 from savh_jax.graphs.coherence import neighbor_shares
 from savh_jax.methods.deep.definition import deep_method
 from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import SimilarityParams, check_dense, default, share
+from savh_jax.methods.deep.params import SimilarityParams, check_dense, share
 from savh_jax.methods.deep.similarity import (
     centered,
     code_cosines,
@@ -25,7 +25,7 @@ from savh_jax.methods.deep.similarity import (
     with_coherence,
 )
 from savh_jax.methods.deep.towers import Towers, forward, make_towers, tower_recipe
-from savh_jax.methods.params import weight
+from savh_jax.methods.params import default, weight
 from savh_jax.methods.stages import stage
 from savh_jax.records import record
 from savh_jax.training.trainer import Context, Recipe

@@ -1,6 +1,5 @@
 """The parameters that every deep method takes, and the sizes that they allow."""
 
-import dataclasses
 from typing import Any
 
 from savh_jax.methods.method import Sizes
@@ -15,7 +14,6 @@ __all__ = [
     "check_dense",
     "check_neighbors",
     "check_sizes",
-    "default",
     "share",
 ]
 
@@ -27,12 +25,6 @@ MAX_WEIGHTS = 500_000_000
 def share(value: float, doc: str) -> Any:
     """A weight from 0 to 1."""
     return weight(value, doc, maximum=1.0)
-
-
-def default(cls: type[Params], name: str, value: Any) -> Any:
-    """Declare an inherited parameter again, with another default."""
-    metadata = next(field.metadata for field in dataclasses.fields(cls) if field.name == name)
-    return dataclasses.field(default=value, metadata=metadata)
 
 
 @record

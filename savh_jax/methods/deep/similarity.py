@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int, ScalarLike
+from jaxtyping import Array, Float, Int
 
-from savh_jax.linalg.basics import dot, unit_rows
+from savh_jax.linalg.basics import Scalar, dot, unit_rows
 from savh_jax.methods.deep.pairs import Pairs
 
 __all__ = [
@@ -39,14 +39,14 @@ def signed_similarities(features: Pairs) -> Pairs:
     return Pairs(*(2 * dot(x, x.T) - 1 for x in map(unit_rows, features)))
 
 
-def joint_directions(features: Pairs, image_share: ScalarLike) -> Float[Array, "n d+e"]:
+def joint_directions(features: Pairs, image_share: Scalar) -> Float[Array, "n d+e"]:
     """Rows whose products are the modalities' cosines, mixed in these shares."""
     image, text = map(unit_rows, features)
     return jnp.concatenate([jnp.sqrt(image_share) * image, jnp.sqrt(1 - image_share) * text], 1)
 
 
 def with_coherence(
-    similarities: Float[Array, "n n"], shares: Float[Array, "n m"], part: Array, scale: Array
+    similarities: Float[Array, "n n"], shares: Float[Array, "n m"], part: Scalar, scale: Scalar
 ) -> Float[Array, "n n"]:
     """Mix signed similarities with `2 scale P Pᵀ − 1`, for the batch's rows of `P`."""
     return (1 - part) * similarities + part * (2 * scale * dot(shares, shares.T) - 1)
@@ -79,13 +79,13 @@ def code_cosines(codes: Pairs) -> Cosines:
     return Cosines(dot(image, image.T), dot(image, text.T), dot(text, text.T))
 
 
-def mse(a: Array, b: Array | ScalarLike, mask: Array | None = None) -> Float[Array, ""]:
+def mse(a: Array, b: Scalar, mask: Array | None = None) -> Float[Array, ""]:
     """The mean squared difference, over the entries within `mask`."""
     return jnp.mean((a - b) ** 2, where=mask)
 
 
 def reconstruction_loss(
-    cosines: Cosines, target: Float[Array, "n n"], kappa: ScalarLike, mask: Array | None = None
+    cosines: Cosines, target: Float[Array, "n n"], kappa: Scalar, mask: Array | None = None
 ) -> Float[Array, ""]:
     """The cross-modal cosines' error, and `kappa` times that of each modality's own."""
     within = mse(cosines.image, target, mask) + mse(cosines.text, target, mask)

@@ -15,10 +15,10 @@ from savh_jax.encoders.bits import signs
 from savh_jax.linalg.basics import dot
 from savh_jax.methods.deep.definition import deep_method
 from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import DeepParams, default, share
+from savh_jax.methods.deep.params import DeepParams, share
 from savh_jax.methods.deep.similarity import relax, unit_codes
 from savh_jax.methods.deep.towers import Towers, forward, make_towers, tower_optimizer, tower_recipe
-from savh_jax.methods.params import count, weight
+from savh_jax.methods.params import count, default, weight
 from savh_jax.records import record
 from savh_jax.training.trainer import Context, Recipe
 

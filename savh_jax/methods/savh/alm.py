@@ -17,9 +17,9 @@ samples, a step is
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, ScalarLike
+from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import dot
+from savh_jax.linalg.basics import Scalar, dot
 from savh_jax.linalg.polar import polar
 from savh_jax.methods.savh.problem import Problem
 
@@ -62,7 +62,7 @@ def safe_mu(problem: Problem) -> Float[Array, ""]:
     return jnp.maximum(2.0, 2 * (problem.visual_norm_bound + problem.shift))
 
 
-def init(problem: Problem, start: Float[Array, "n k"], mu: ScalarLike | None = None) -> State:
+def init(problem: Problem, start: Float[Array, "n k"], mu: Scalar | None = None) -> State:
     """Start from relaxed codes with `YᵀY = N I`, their best basis, and multipliers of zero."""
     basis = dot(problem.features.T, start) / len(start)
     inverse_mu = jnp.asarray(1 / (safe_mu(problem) if mu is None else mu), start.dtype)
@@ -70,7 +70,7 @@ def init(problem: Problem, start: Float[Array, "n k"], mu: ScalarLike | None = N
 
 
 def step(
-    problem: Problem, state: State, rho: ScalarLike = DEFAULT_RHO, *, history: bool = False
+    problem: Problem, state: State, rho: Scalar = DEFAULT_RHO, *, history: bool = False
 ) -> tuple[State, Info | None]:
     """Take one step. The `Info` costs about as much again, so it is `None` unless `history`."""
     codes, basis, target, multiplier, nu = state
@@ -84,7 +84,7 @@ def step(
     return after, _measure(problem, state, after, twin, rho) if history else None
 
 
-def _measure(problem: Problem, before: State, after: State, twin: Array, rho: ScalarLike) -> Info:
+def _measure(problem: Problem, before: State, after: State, twin: Array, rho: Scalar) -> Info:
     codes, nu = before.codes, before.inverse_mu
     n, n_bits = codes.shape
     product = dot(codes, before.basis.T)

@@ -12,18 +12,18 @@ The mean is over a sample of rows, so a step is linear in the rows. A longer cod
 groups, so `β` grows with the number of bits.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int, PRNGKeyArray, ScalarLike
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from savh_jax.encoders.bits import signs
 from savh_jax.graphs.laplacian import sparse_product
 from savh_jax.graphs.neighbors import nearest_neighbors
-from savh_jax.linalg.basics import dot, unit_rows
+from savh_jax.linalg.basics import Scalar, dot, unit_rows
 
 __all__ = ["Neighborhoods", "draw_negatives", "neighborhoods", "objective", "refine"]
 
@@ -75,7 +75,7 @@ def objective(
     codes: Float[Array, "n n_bits"],
     start: Float[Array, "n n_bits"],
     graph: Neighborhoods,
-    weight: ScalarLike,
+    weight: Scalar,
     negatives: Int[Array, " s"],
 ) -> Float[Array, ""]:
     """The mean cost of a row. Its gradient moves each row with the others held still."""
@@ -92,7 +92,7 @@ def objective(
 def refine(
     start: Float[Array, "n n_bits"],
     graph: Neighborhoods,
-    weight: ScalarLike,
+    weight: Scalar,
     negatives: Int[Array, "n_steps s"],
 ) -> Float[Array, "n n_bits"]:
     """Lower `objective` from a `start` whose rows have length 1, and return codes of ±1.
@@ -102,7 +102,7 @@ def refine(
     """
     radius, n_steps = start.shape[1] ** 0.5, len(negatives)
 
-    def step(carry: tuple[Array, ...], inputs: Any) -> tuple[tuple[Array, ...], None]:
+    def step(carry: tuple, inputs: tuple) -> tuple[tuple, None]:
         (position, velocity, scale), (done, repelling) = carry, inputs
         gain = _FIRST_GAIN + (_LAST_GAIN - _FIRST_GAIN) * done / max(n_steps, 1)
         relaxed = jnp.tanh(gain * position)

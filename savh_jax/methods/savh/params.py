@@ -1,11 +1,9 @@
 """The parameters of SAVH and savh-plus, and the sizes that they allow."""
 
-import dataclasses
 import math
-from typing import Any
 
 from savh_jax.methods.method import Sizes
-from savh_jax.methods.params import Params, choice, count, flag, weight
+from savh_jax.methods.params import Params, choice, count, default, flag, weight
 from savh_jax.methods.savh.alm import DEFAULT_RHO
 from savh_jax.records import record
 
@@ -55,23 +53,17 @@ class SavhParams(Params):
         return min(self.n_neighbors or usual, n_rows - 1)
 
 
-def _default(name: str, value: Any) -> Any:
-    """SAVH's parameter `name`, with another default."""
-    fields = {field.name: field for field in dataclasses.fields(SavhParams)}
-    return dataclasses.field(default=value, metadata=fields[name].metadata)
-
-
 @record
 class SavhPlusParams(SavhParams):
     """The same parameters, with the defaults that retrieve best."""
 
     n_neighbors: int | None = count(None, "k: neighbours of a row; None is √(n/2)", maximum=1000)
-    xi: float = _default("xi", 0.05)
-    n_iterations: int = _default("n_iterations", 40)
-    solver: str = _default("solver", "contrastive")
-    weighting: str = _default("weighting", "learned")
-    hash_function: str = _default("hash_function", "kernel")
-    encode_text: bool = _default("encode_text", True)
+    xi: float = default(SavhParams, "xi", 0.05)
+    n_iterations: int = default(SavhParams, "n_iterations", 40)
+    solver: str = default(SavhParams, "solver", "contrastive")
+    weighting: str = default(SavhParams, "weighting", "learned")
+    hash_function: str = default(SavhParams, "hash_function", "kernel")
+    encode_text: bool = default(SavhParams, "encode_text", True)
 
 
 def check_sizes(params: SavhParams, sizes: Sizes) -> None:

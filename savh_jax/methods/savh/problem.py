@@ -6,11 +6,11 @@ where `Z = [X, √η T]` joins the picture and text features. The best `U` is `Z
 """
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, ScalarLike
+from jaxtyping import Array, Float
 
 from savh_jax.graphs.hypergraph import HypergraphLaplacian
 from savh_jax.graphs.laplacian import Laplacian
-from savh_jax.linalg.basics import dot
+from savh_jax.linalg.basics import Scalar, dot
 from savh_jax.linalg.eigen import complete_basis, top_left_singular_vectors
 from savh_jax.records import record
 
@@ -18,7 +18,7 @@ __all__ = ["Problem", "factorization", "join_features"]
 
 
 def join_features(
-    image: Float[Array, "n d"], text: Float[Array, "n e"] | None, eta: ScalarLike
+    image: Float[Array, "n d"], text: Float[Array, "n e"] | None, eta: Scalar
 ) -> Float[Array, "n d+e"]:
     """`Z`, the matrix that Eq. 8 factorises."""
     return image if text is None else jnp.concatenate([image, jnp.sqrt(eta) * text], axis=1)
@@ -36,16 +36,16 @@ class Problem:
     features: Float[Array, "n d"]
     visual: Laplacian | None
     topics: HypergraphLaplacian | None
-    lam: ScalarLike
-    alpha: ScalarLike
+    lam: Scalar
+    alpha: Scalar
 
     @property
-    def shift(self) -> ScalarLike:
+    def shift(self) -> Scalar:
         """The multiple of the identity in `λL`. It adds a constant to the objective."""
         return 0.0 if self.topics is None else self.lam * self.alpha
 
     @property
-    def visual_norm_bound(self) -> ScalarLike:
+    def visual_norm_bound(self) -> Scalar:
         """At least the largest eigenvalue of `λ L_G`."""
         return 0.0 if self.visual is None else self.lam * self.visual.norm_bound
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, ScalarLike
+from jaxtyping import Array, Bool, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, safe_inverse, unit_rows
+from savh_jax.linalg.basics import Scalar, dot, safe_inverse, unit_rows
 from savh_jax.linalg.principal import principal_components
 
 __all__ = ["Weighed", "fuse", "leave_one_out", "reduce", "weigh"]
@@ -68,7 +68,7 @@ def weigh(image: Float[Array, "n d"], text: Float[Array, "n r"]) -> Weighed:
 
 
 def fuse(
-    image: Float[Array, "n d"], others: Mapping[str, Weighed], eta: ScalarLike
+    image: Float[Array, "n d"], others: Mapping[str, Weighed], eta: Scalar
 ) -> Float[Array, "n width"]:
     """Join the modalities. Together the others weigh at most `eta`, shared out by their worth."""
     total = jnp.maximum(sum(other.worth for other in others.values()), 1)
@@ -80,7 +80,7 @@ def leave_one_out(
     inputs: Float[Array, "n d"],
     targets: Float[Array, "n k"],
     present: Bool[Array, " n"],
-    penalty: ScalarLike,
+    penalty: Scalar,
 ) -> Float[Array, "n k"]:
     """Predict each row by a ridge regression, with an intercept, on the other `present` rows.
 

@@ -16,11 +16,11 @@ and `ridge` defaults to 0.01, not 1e-6. With fewer rows than features every corr
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, ScalarLike
+from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.linear import mean_threshold
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import safe_inverse, unless
+from savh_jax.linalg.basics import Scalar, safe_inverse, unless
 from savh_jax.linalg.eigen import rank_floor, top_left_singular_vectors
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, weight
@@ -51,7 +51,7 @@ class Whitened(NamedTuple):
         return self.view.ridge.right @ (safe_inverse(self.lengths)[:, None] * directions)
 
 
-def whiten(views: Views, ridge: ScalarLike) -> tuple[Whitened, Whitened]:
+def whiten(views: Views, ridge: Scalar) -> tuple[Whitened, Whitened]:
     """Whiten the pictures and the text."""
 
     def one(view: View) -> Whitened:

@@ -91,7 +91,8 @@ def fitted(params: ChmisParams, sources: tuple[Source, Source]) -> Fitted:
     gram, split = both.T @ both, len(image.view.ridge.values)
 
     def rough(block: Array) -> Array:
-        return params.smoothness * sum(normalized_product(s.laplacian, block) for s in sources)
+        by_image, by_text = (normalized_product(source.laplacian, block) for source in sources)
+        return params.smoothness * (by_image + by_text)
 
     def turn(state: _State) -> _State:
         shares = jnp.where(jnp.arange(len(gram)) < split, state.share, 1 - state.share)[:, None]

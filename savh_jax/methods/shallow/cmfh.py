@@ -66,7 +66,7 @@ def _step(params: CmfhParams, views: Sequence[tuple[Array, Ridge]], state: _Stat
     latent = pull @ lapack.inv(normal)
     maps = [ridge.solve(latent, params.gamma) for _, ridge in views]
 
-    objective = params.gamma * sum(map(norm, [latent, *bases, *maps]))
+    objective = params.gamma * sum(map(norm, [*bases, *maps]), start=norm(latent))
     for (rows, _), share, basis, linear in zip(views, shares, bases, maps, strict=True):
         objective += share * norm(rows - latent @ basis) + params.mu * norm(latent - rows @ linear)
     return _State(state.n_rounds + 1, state.objective - objective, objective, latent, maps)

@@ -65,7 +65,7 @@ def orthogonal(params: CcaParams, views: Views, labels: Array) -> Fitted:
 def sequential(params: CcaParams, views: Views, labels: Array) -> Fitted:
     image, text = whiten(views, params.ridge)
 
-    def one_bit(cross: Array, _: None) -> tuple[Array, tuple[Array, Array, Array]]:
+    def one_bit(cross: Array, _step: None) -> tuple[Array, tuple[Array, Array, Array]]:
         square, left, _ = top_eigenpairs_of_operator(
             lambda block: cross @ (cross.T @ block), jnp.zeros_like(cross[:, :1]), 0.0
         )

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, ScalarLike
+from jaxtyping import Array, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, safe_inverse
+from savh_jax.linalg.basics import Scalar, dot, safe_inverse
 
 __all__ = ["lasso", "step_size", "update_dictionaries"]
 
@@ -21,8 +21,8 @@ def step_size(atoms: Float[Array, "m p"]) -> Float[Array, ""]:
 def lasso(
     rows: Float[Array, "n p"],
     atoms: Float[Array, "m p"],
-    sparsity: ScalarLike,
-    step: ScalarLike,
+    sparsity: Scalar,
+    step: Scalar,
     n_steps: int = 30,
 ) -> Float[Array, "n m"]:
     """Minimise `½ ‖z − s D‖² + sparsity · ‖z Dᵀ‖∞ ‖s‖₁` for each row `z`, by FISTA from zero."""

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, ScalarLike
+from jaxtyping import Array, Bool, Float
 
 from savh_jax.encoders.linear import LinearEncoder
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import gaussian
+from savh_jax.linalg.basics import Scalar, gaussian
 from savh_jax.linalg.eigen import DENSE_LIMIT, top_eigenpairs, top_eigenpairs_of_operator
 
 __all__ = [
@@ -27,7 +27,7 @@ _MARGIN = 1e-3
 
 
 def break_ties(
-    values: Float[Array, " r"], vectors: Float[Array, "n r"], k: int, norm: ScalarLike
+    values: Float[Array, " r"], vectors: Float[Array, "n r"], k: int, norm: Scalar
 ) -> Float[Array, "r k"]:
     """Return `turn`, such that `vectors @ turn` is one fixed choice of the first `k` eigenvectors.
 
@@ -48,7 +48,7 @@ def lowest_eigenvectors(
     operator: Float[Array, "n n"] | Callable[[Array], Array],
     trivial: Float[Array, " n"],
     start: Float[Array, "n k"],
-    norm: ScalarLike,
+    norm: Scalar,
     dense_limit: int = DENSE_LIMIT,
 ) -> tuple[Float[Array, "n k"], Bool[Array, ""]]:
     """The lowest eigenvectors of a positive semi-definite operator, orthogonal to `trivial`.

@@ -17,13 +17,13 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, ScalarLike
+from jaxtyping import Array, Bool, Float
 
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.linear import LinearEncoder, Ridge, factor_ridge
 from savh_jax.graphs.laplacian import make_laplacian
 from savh_jax.graphs.neighbors import union_graph
-from savh_jax.linalg.basics import safe_inverse, unit_rows
+from savh_jax.linalg.basics import Scalar, safe_inverse, unit_rows
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
@@ -50,7 +50,7 @@ class SthParams(Params):
 
 
 def linear_svms(
-    ridge: Ridge, targets: Float[Array, "n k"], cost: ScalarLike
+    ridge: Ridge, targets: Float[Array, "n k"], cost: Scalar
 ) -> tuple[Float[Array, "d k"], Bool[Array, ""]]:
     """Return an SVM's weights for each column of ±1 `targets`, and whether they converged.
 
@@ -64,7 +64,7 @@ def linear_svms(
     def goals(scores: Array) -> Array:
         return targets * jnp.maximum(targets * scores, 1)
 
-    def step(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(carry: tuple) -> tuple:
         n_steps, _, age, before, scores = carry
         ahead = scores + age / (age + 3) * (scores - before)
         after = ridge.left @ (shrinkage * (ridge.left.T @ goals(ahead)))

@@ -94,9 +94,8 @@ class Comparison(Experiment):
         data = source.data
         if settings is None:
             codes = random_codes(len(data), n_bits, seed)
-            parts = [
-                x[rows] for x in (codes, data.labels) for rows in (split.query, split.database)
-            ]
+            query, database = split.query, split.database
+            parts = codes[query], codes[database], data.labels[query], data.labels[database]
             return {task: self._score(source, parts, n_bits) for task in self.tasks}
 
         settings = settings | {"n_bits": n_bits, "seed": seed}
@@ -123,10 +122,14 @@ class Comparison(Experiment):
         space = get_method(settings["method"]).search_space
         if not (grid := {name: values for name, values in space if name not in settings}):
             return {}
-        options = {"metric": "map", "n_folds": self.n_folds, "k": self.k, "task": self.tasks[0]}
-        return cross_validate(source.data, grid, rows=split.train, **options, **settings).best()
+        options = settings | self.model_dump(include={"n_folds", "k"})
+        return cross_validate(
+            source.data, grid, rows=split.train, metric="map", task=self.tasks[0], **options
+        ).best()
 
-    def _score(self, source: Source, parts: Any, n_bits: int) -> dict[str, Any]:
+    def _score(
+        self, source: Source, parts: tuple[Any, Any, Any, Any], n_bits: int
+    ) -> dict[str, Any]:
         scores = {}
         if "map" in self.show:
             scores["map"] = evaluate(*parts, k=self.k, n_bits=n_bits)["map"]
@@ -145,7 +148,8 @@ class Comparison(Experiment):
         scopes = _scopes(source) if "scopes" in self.show else []
         hits = exact_search_hits(source.data, split, max([self.k, *scopes]), self.preprocess)
         scores: dict[str, Any] = {"map": float(average_precision(hits[:, : self.k]).mean())}
-        return {"image-to-image": scores | {"scopes": [hits[:, :n].mean() for n in scopes]}}
+        scores["scopes"] = [np.asarray(hits)[:, :n].mean() for n in scopes]
+        return {"image-to-image": scores}
 
 
 def _scopes(source: Source) -> list[int]:

@@ -45,10 +45,8 @@ class Convergence(Experiment):
         yield Figure(name="convergence", title=title, panels=panels, notes=notes)
 
     def _fit(self, source: Source, variant: Variant) -> dict[str, Any]:
-        settings = self.settings(variant, source.config) | {
-            "n_bits": self.n_bits,
-            "seed": self.seed,
-        }
+        settings = self.settings(variant, source.config)
+        settings |= {"n_bits": self.n_bits, "seed": self.seed}
         train = source.splits[0].train
 
         def compute() -> dict[str, Any]:
@@ -60,10 +58,9 @@ class Convergence(Experiment):
 
 def _panels(title: str, info: dict[str, Any]) -> list[Panel]:
     history = info["history"]
-    steps = list(range(1, len(history["objective"]) + 1))
 
     def curve(label: str, values: Any) -> Series:
-        return Series(label=label, x=steps, y=np.asarray(values).tolist())
+        return Series(label=label, x=[*range(1, len(values) + 1)], y=np.asarray(values).tolist())
 
     def level(label: str, name: str) -> Series:
         return Series(label=label, x=[], y=[float(info[name])], style="level")

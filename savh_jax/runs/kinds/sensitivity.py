@@ -57,12 +57,9 @@ class Sensitivity(Experiment):
         for number, variant in enumerate(self.methods):
             settings = self.settings(variant, source.config)
             settings = {name: value for name, value in settings.items() if name not in self.grid}
-            result = source.sweep(
-                variant.name,
-                self.grid if self.whole_grid else {tuple(self.grid): self._points_on_curves()},
-                **settings
-                | {"n_bits": self.n_bits, "k": self.k, "task": self.task, "seed": self.seed},
-            )
+            settings |= self.model_dump(include={"n_bits", "k", "task", "seed"})
+            grid = self.grid if self.whole_grid else {tuple(self.grid): self._points_on_curves()}
+            result = source.sweep(variant.name, grid, **settings)
             name = "sensitivity" + (f"-{number + 1}" if len(self.methods) > 1 else "")
             yield from self._show(name, variant, result, source)
 

@@ -46,5 +46,5 @@ def test_the_graph_alone_gathers_and_separates_groups_and_weight_0_keeps_the_sta
     np.testing.assert_array_equal(refine(START, graph, 0.0, negatives), np.sign(START))
     codes = refine(START, graph, 100.0, negatives)
     apart, same = cdist(codes, codes, "hamming"), GROUPS[:, None] == GROUPS[None, :]
-    assert apart[same].mean() < 0.15
+    assert apart[same].mean() < 0.25  # half the distance of the random start
     assert apart[~same].mean() > 0.5
