@@ -9,7 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES = {
-    "compilation": ("enable_compilation_cache",),
+    "compilation": ("COMPILER_OPTIONS", "enable_compilation_cache"),
     "data.dataset": ("Dataset", "Split"),
     "data.loading": ("load_dataset", "load_labels", "load_matrix", "save_dataset"),
     "data.splits": ("make_folds", "make_split"),

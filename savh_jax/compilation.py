@@ -1,12 +1,29 @@
-"""JAX's persistent compilation cache, in a folder that only this user can write."""
+"""How programs are compiled: XLA's options, and a private persistent cache."""
 
 import os
 import stat
 from pathlib import Path
 
-__all__ = ["enable_compilation_cache"]
+import jax
+
+__all__ = ["COMPILER_OPTIONS", "enable_compilation_cache", "on_cpu"]
+
+COMPILER_OPTIONS = {
+    # Use AVX-512 at its full width.
+    "xla_cpu_prefer_vector_width": 512,
+    # Leave products to cuBLAS: trying Triton's float32 kernels takes most of a compilation.
+    "xla_gpu_enable_triton_gemm": False,
+    # In jaxlib 0.11 this GPU pass can fail to compile rows that are scaled and then joined.
+    "xla_disable_hlo_passes": "triton-softmax-rewriter",
+}
+"""For an outermost `jax.jit`; a nested one takes none. Each device ignores the others' options."""
 
 _MAX_BYTES = 2 << 30
+
+
+def on_cpu() -> bool:
+    """Say whether work should be cut for a CPU's cache, and not for an accelerator's launches."""
+    return jax.default_backend() == "cpu"
 
 
 def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path:
@@ -21,8 +38,6 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
     Raises:
         PermissionError: if others can write to the folder, and so could run code as you.
     """
-    import jax
-
     chosen = folder or jax.config.values["jax_compilation_cache_dir"]
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     path = Path(chosen or home / "savh_jax" / "compiled").expanduser().resolve()

@@ -28,7 +28,7 @@ class Benchmark(NamedTuple):
 
 SUITE = [
     Benchmark("agreement", [[]], [[]]),
-    Benchmark("search", [[]], [["--full"]], ("faiss", "usearch")),
+    Benchmark("search", [[]], [["--full"]], ("faiss",)),
     Benchmark("metrics", [[]], [["--full"]]),
     Benchmark("alm_step", [[]], [[]]),
     Benchmark("neighbors", [["5540"]], [[]], ("faiss",)),

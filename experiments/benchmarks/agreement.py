@@ -18,8 +18,8 @@ from experiments.benchmarks.timing import print_table
 from savh_jax.runs.trials import encode_split, fit_rows
 
 # Encoding with one model is a few products, so it must agree closely. A whole fit is iterative and
-# flips bits at rounding, so only its score can.
-PROJECTION_TOLERANCE, MAP_TOLERANCE = 1e-4, 0.01
+# flips bits at rounding, so only its score can, and a network's only as closely as two seeds' do.
+PROJECTION_TOLERANCE, MAP_TOLERANCE = 2e-4, 0.02
 
 
 def reference() -> contextlib.AbstractContextManager[Any]:

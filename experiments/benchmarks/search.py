@@ -1,4 +1,4 @@
-"""Exact Hamming search beside Faiss's two flat modes and USearch's exact search.
+"""Exact Hamming search beside Faiss's two flat modes and, if installed, USearch's exact search.
 
     python -m experiments.benchmarks.search           # 186,000 codes
     python -m experiments.benchmarks.search --full    # up to 10 million, and the other jobs
@@ -8,6 +8,7 @@
 
 import argparse
 import functools
+import importlib.util
 import itertools
 import statistics
 from collections.abc import Callable
@@ -15,8 +16,6 @@ from typing import Any
 
 import faiss
 import numpy as np
-from usearch.index import MetricKind
-from usearch.index import search as usearch
 
 from experiments.benchmarks.timing import compare, print_table, seconds
 from savh_jax.retrieval.index import build_index
@@ -76,7 +75,10 @@ def measure(job: str, database: np.ndarray, kind: str, pairs: float) -> dict[str
     ours = timings.pop("ours")
     np.testing.assert_array_equal(rivals["ours"]()[: len(sample)], list(rivals.values())[1]())
     peers = {name: time.median / calls * n_queries / len(sample) for name, time in timings.items()}
-    if k is not None:
+    if k is not None and importlib.util.find_spec("usearch"):
+        from usearch.index import MetricKind
+        from usearch.index import search as usearch
+
         few = queries[: max(2, len(sample) // 32)]
         scan = functools.partial(
             usearch,

@@ -8,6 +8,7 @@ start from the same weights, and their losses are compared first. The features a
 random, since a step's cost does not depend on their values.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ import torch
 from torch.nn import functional
 
 from experiments.benchmarks.timing import compare, print_table
+from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.methods.deep import sgeh
 from savh_jax.methods.deep.pairs import Pairs
 from savh_jax.methods.params import as_leaf
@@ -103,7 +105,7 @@ def torch_epoch(params: sgeh.SgehParams, towers: Any, pairs: Pairs, edges: Any) 
     return epoch
 
 
-@jax.jit
+@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 def our_epoch(params: Any, pairs: Pairs, guide: sgeh.Guide, state: trainer.State) -> Any:
     return trainer.step(sgeh.recipe(params, pairs, guide), state)
 

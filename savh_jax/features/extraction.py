@@ -11,10 +11,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from savh_jax.compilation import on_cpu
 from savh_jax.features.decoding import UnreadableError, square_pixels
 from savh_jax.features.extractors import Extractor
 from savh_jax.progress import track
@@ -103,7 +103,7 @@ def _extract_batches(
         return
     network, size = extractor.network(), extractor.size
     # A CPU is fastest on batches that stay in its cache: 4 pictures at 224 pixels.
-    batch_size = max(1, (4 if jax.default_backend() == "cpu" else 32) * 224**2 // size**2)
+    batch_size = max(1, (4 if on_cpu() else 32) * 224**2 // size**2)
     batch_size = min(batch_size, 32)
 
     def run(batch: list[int]) -> Extracted:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.features.extras import import_extra
 from savh_jax.features.settings import FeatureSettings
 from savh_jax.features.sift import SiftWords, fit_sift_words
@@ -91,6 +92,6 @@ def _load_network(extractor: DinoFeatures) -> Network:
     return lambda pixels: np.asarray(_forward(module, pixels))
 
 
-@jax.jit
+@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 def _forward(module: Any, pixels: jax.Array) -> jax.Array:
     return module(pixels)

@@ -1,6 +1,5 @@
 """`project` and `encode`: a model's hash function on any number of rows."""
 
-import functools
 from typing import Any
 
 import jax
@@ -8,6 +7,7 @@ import numpy as np
 from jaxtyping import Array
 
 from savh_jax.checks import as_matrix, check_choice, dense_rows
+from savh_jax.compilation import COMPILER_OPTIONS, on_cpu
 from savh_jax.encoders.bits import pack_bits
 from savh_jax.features.scaling import Scaler
 from savh_jax.linalg.basics import float_dtype
@@ -39,11 +39,13 @@ def encode(model: Model, features: Any, *, modality: str = "image") -> Any:
     return _apply(model, features, modality, packed=True)
 
 
-@functools.partial(jax.jit, static_argnames="packed")
 def _hash(scaler: Scaler, encoder: Encoder, features: Array, *, packed: bool) -> Array:
     with jax.default_matmul_precision("highest"):
         real = encoder(scaler(features))
     return pack_bits(real) if packed else real
+
+
+_hash_block = jax.jit(_hash, static_argnames="packed", compiler_options=COMPILER_OPTIONS)
 
 
 def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
@@ -66,14 +68,14 @@ def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
     if traced:
         return _hash(*parts, matrix.astype(float_dtype()), packed=packed)
 
-    size = 256 if jax.default_backend() == "cpu" else 4096
+    size = 256 if on_cpu() else 4096
     blocks = []
     with jax.ensure_compile_time_eval(), track("Encoding", n_rows) as advance:
         for first in range(0, max(n_rows, 1), size):
             block = dense_rows(matrix, slice(first, first + size), float_dtype())
             if len(block) < size:
                 block = np.pad(block, ((0, size - len(block)), (0, 0)))
-            blocks.append(_hash(*parts, block, packed=packed))
+            blocks.append(_hash_block(*parts, block, packed=packed))
             if len(blocks) > _BLOCKS_IN_FLIGHT:  # dispatch runs ahead, and holds its inputs
                 blocks[-_BLOCKS_IN_FLIGHT] = np.asarray(blocks[-_BLOCKS_IN_FLIGHT])
             advance(size)

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.methods.params import Params
 from savh_jax.methods.stages import Advance, Begin, Loop, Results, Stage, Task
 from savh_jax.progress import is_shown, track
@@ -18,7 +19,7 @@ Launch = Callable[[Task, Results], Any]
 """Compiles and runs a task on some results, under parameters that it already holds."""
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
 def compiled(task: Task, params: Params, results: Results) -> Any:
     """Run one task as one program. Only new shapes and static parameters compile it again."""
     return task(params, results)

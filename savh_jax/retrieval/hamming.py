@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Int32, UInt, UInt8, UInt16, UInt32
 
+from savh_jax.compilation import on_cpu
 from savh_jax.retrieval import selection
 from savh_jax.retrieval.selection import unfused
 
@@ -35,8 +36,7 @@ MAX_K = 4_000_000
 """The most results for one query: a distance and a place must fit one 32-bit sort key."""
 
 _RUN = 16  # rows in the innermost loop: the CPU compiler unrolls this many, and no more
-_LANES = 128
-_BATCH_BYTES = 1 << 27
+_CPU_BATCH, _ACCELERATOR_BATCH = (128, 1 << 27), (2048, 1 << 30)  # the most queries and bytes
 
 
 def nearest(
@@ -153,8 +153,9 @@ def batch_size(n_rows: int, k: int) -> int:
     """Return how many queries to search at once: a power of two that bounds working memory."""
     block = _block_size(n_rows, k)
     scored = 6 * (k * block if block > 1 else n_rows)
-    fitting = _BATCH_BYTES // (n_rows // _RUN + scored + 32 * k)
-    return min(_LANES, 1 << max(fitting.bit_length() - 1, 0))
+    n_lanes, n_bytes = _CPU_BATCH if on_cpu() else _ACCELERATOR_BATCH
+    fitting = n_bytes // (n_rows // _RUN + scored + 32 * k)
+    return min(n_lanes, 1 << max(fitting.bit_length() - 1, 0))
 
 
 def _block_size(n_rows: int, k: int) -> int:

@@ -12,17 +12,15 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as Spec
 
 from savh_jax.checks import check_count
+from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.progress import track
 from savh_jax.retrieval import hamming
 from savh_jax.retrieval.index import SHARDS, Index, as_codes, to_words
 
-__all__ = ["MAX_RESULTS", "WIDE_VECTORS", "Neighbors", "search", "search_batches", "search_radius"]
+__all__ = ["MAX_RESULTS", "Neighbors", "search", "search_batches", "search_radius"]
 
 MAX_RESULTS = 1 << 29
 """The most results that one call returns, over all its queries: 4 GiB of distances and ids."""
-
-WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
-"""Compiler options that let a CPU use AVX-512 at its full width. Other devices ignore them."""
 
 _FEW_QUERIES = 12  # up to here, a pass for each query beats one pass with most lanes empty
 
@@ -121,7 +119,7 @@ def _marked(
 def _in_order(
     queries: np.ndarray, codes: np.ndarray, lanes: np.ndarray, ids: np.ndarray
 ) -> Iterator[Neighbors]:
-    ids = ids.take(np.argsort(lanes.astype(np.uint8), kind="stable"))
+    ids = ids.take(np.argsort(lanes.astype(np.min_scalar_type(len(queries) - 1)), kind="stable"))
     ends = np.bincount(lanes, minlength=len(queries)).cumsum()
     for query, found in zip(queries, np.split(ids, ends[:-1]), strict=True):
         distances = np.bitwise_count(codes.take(found, axis=0) ^ query).sum(1, dtype=np.uint16)
@@ -129,7 +127,7 @@ def _in_order(
         yield Neighbors(distances.take(order).astype(np.int32), found.take(order))
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=WIDE_VECTORS)
+@functools.partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=COMPILER_OPTIONS)
 def _nearest(
     queries: jax.Array, database: jax.Array, n_rows: jax.Array, k: int, large: bool, mesh: Mesh
 ) -> tuple[jax.Array, jax.Array]:
@@ -148,7 +146,7 @@ def _nearest(
     return _over_shards(on_shard, mesh)(queries, database, n_rows)
 
 
-@functools.partial(jax.jit, static_argnums=3, compiler_options=WIDE_VECTORS)
+@functools.partial(jax.jit, static_argnums=3, compiler_options=COMPILER_OPTIONS)
 def _mark(queries: jax.Array, database: jax.Array, radius: jax.Array, mesh: Mesh) -> jax.Array:
     def on_shard(queries: jax.Array, shard: jax.Array, radius: jax.Array) -> jax.Array:
         return lax.all_gather(hamming.mark_within(queries, shard, radius), SHARDS, tiled=True)

@@ -12,6 +12,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, UInt, UInt32
 
+from savh_jax.compilation import on_cpu
+
 __all__ = ["smallest", "sort_columns", "take_rows", "unfused"]
 
 _WORD = 32
@@ -103,10 +105,16 @@ def unfused(function: Callable[..., Array]) -> Callable[..., Array]:
     """Make the compiler store a function's arguments and result, not merge it with its neighbours.
 
     Merged, these loops lose their vector instructions and run up to 40 times slower. On a CPU,
-    `lax.optimization_barrier` alone is dropped before loops are merged; a branch is not.
+    `lax.optimization_barrier` alone is dropped before loops are merged; a branch is not. On a GPU
+    the barrier is enough, and a branch would wait for the host.
     """
 
     def never(*arrays: Array) -> Array:
         return jnp.zeros_like(function(*arrays))
 
-    return lambda *arrays: lax.cond(lax.optimization_barrier(True), function, never, *arrays)
+    def call(*arrays: Array) -> Array:
+        if on_cpu():
+            return lax.cond(lax.optimization_barrier(True), function, never, *arrays)
+        return lax.optimization_barrier(function(*lax.optimization_barrier(arrays)))
+
+    return call

@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
+from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.hosts import to_host
 from savh_jax.methods.params import Params
 from savh_jax.methods.stages import Results, Task
 from savh_jax.methods.stepwise import compiled, is_long, run_stepwise
 from savh_jax.progress import is_shown
-from savh_jax.retrieval.searching import WIDE_VECTORS
 from savh_jax.sweeps.arrays import SweepData
 from savh_jax.sweeps.ledger import Ledger
 from savh_jax.sweeps.levels import children, regular_blocks
@@ -23,12 +23,12 @@ from savh_jax.sweeps.program import Nodes, Program, bind, node_values
 __all__ = ["Job"]
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=WIDE_VECTORS)
+@functools.partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
 def _whole(program: Program, params: Params, data: SweepData, nodes: Nodes) -> Any:
     return program(params, data, nodes)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=WIDE_VECTORS)
+@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
 def _spread(program: Program, task: Task, params: Params, shared: Results, nodes: Any) -> Any:
     """Run `task` for a group of nodes at the cut. Each is a pair: its values and its results."""
 

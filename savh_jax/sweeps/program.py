@@ -15,7 +15,6 @@ from jaxtyping import Array, ArrayLike
 
 from savh_jax.methods.params import Params, is_static
 from savh_jax.methods.stages import Loop, Results
-from savh_jax.methods.stepwise import compiled
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
 from savh_jax.sweeps.arrays import SweepData
 from savh_jax.sweeps.grid import list_points
@@ -26,6 +25,8 @@ __all__ = ["Nodes", "Program", "bind", "make_program", "node_values", "sweep_gri
 
 Nodes = Sequence[Mapping[str, Any]]
 """For each level from some depth down, its parameters' values: arrays with an axis a level."""
+
+_traced_once = jax.jit(lambda current, params, results: current(params, results), static_argnums=0)
 
 
 def bind(params: Any, results: Results, values: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -110,7 +111,7 @@ class Program:
         for current in self.levels[depth].stages:
             if current.name not in results:
                 needed = {name: results[name] for name in current.needs}
-                results[current.name] = compiled(current, params, needed)
+                results[current.name] = _traced_once(current, params, needed)
         return results
 
     def pad(self, block: np.ndarray, axis: int) -> np.ndarray:

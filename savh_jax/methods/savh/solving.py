@@ -107,7 +107,8 @@ def alm_solution(params: SavhParams, problem: Problem, start: Array, iterations:
     if params.certify:
         optimum = spectral.solve(problem, start)
         best = problem.objective(optimum.codes)
-        closed = jnp.where(after - best > rounding, (before - after) / (before - best), 1)
+        gap = jnp.maximum(before - best, rounding)  # the start can be the optimum
+        closed = jnp.where(after - best > rounding, (before - after) / gap, 1)
         info |= {"optimal_objective": best, "gap_closed": closed}
         warnings[NOT_CONVERGED] = ~optimum.converged
     return Solution(codes, info, warnings)

@@ -24,21 +24,21 @@ class Convergence(Experiment):
         for variant in self.methods:
             info = self._fit(source, variant)
             start, end, best = (info[f"{name}objective"] for name in ("start_", "", "optimal_"))
+            closed = info["gap_closed"]
             rows.append(
                 {
                     "method": variant.name,
                     "steps": str(len(info["history"]["objective"])),
-                    "start": f"{start:,.7g}",
-                    "end": f"{end:,.7g}",
-                    "optimum": f"{best:,.7g}",
-                    "gap closed": f"{info['gap_closed']:.1%}",
+                    "start": f"{start:,.8g}",
+                    "end": f"{end:,.8g}",
+                    "optimum": f"{best:,.8g}",
+                    "gap closed": "ended worse" if closed < 0 else f"{closed:.1%}",
                 }
             )
             panels += _panels(variant.name, info)
         notes = [
             f"Protocol {source.protocol}, first split: {describe_split(source.splits[0])}.",
-            "Objectives leave out their constant terms. A gap closed below 0 means that the run "
-            "ended worse than it began.",
+            "Objectives leave out their constant terms.",
         ]
         title = f"convergence at {self.n_bits} bits"
         yield Table(name="convergence", title=title, rows=rows, notes=notes)
