@@ -13,6 +13,8 @@ COMPILER_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # Leave products to cuBLAS: trying Triton's float32 kernels takes most of a compilation.
     "xla_gpu_enable_triton_gemm": False,
+    # Kernels that are chosen by timing would round differently from one process to the next.
+    "xla_gpu_autotune_level": 0,
     # In jaxlib 0.11 this GPU pass can fail to compile rows that are scaled and then joined.
     "xla_disable_hlo_passes": "triton-softmax-rewriter",
 }

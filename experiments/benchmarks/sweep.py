@@ -25,6 +25,7 @@ import numpy as np
 import savh_jax as savh
 from experiments.benchmarks.timing import peak_gigabytes, print_table, seconds
 from savh_jax.checks import dense_rows
+from savh_jax.compilation import on_cpu
 from savh_jax.data.labels import as_label_matrix
 from savh_jax.features.scaling import fit_scaler
 from tests.oracles import savh as oracle
@@ -127,7 +128,7 @@ def main() -> None:
         results.append(savh.sweep(data, split, grid, "savh", k=K, **settings | more))
 
     row: dict[str, Any] = {"first call, s": seconds(ours)}
-    if options.size == "small":
+    if options.size == "small" or not on_cpu():
         row["second call, s"] = seconds(ours)
     if options.checkpoint:
         with tempfile.TemporaryDirectory() as checkpoint:

@@ -1,6 +1,5 @@
 """Graph Laplacians as operators: a solver multiplies by one, and never asks how it is stored."""
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental import sparse
@@ -8,17 +7,10 @@ from jaxtyping import Array, Float, Int
 
 from savh_jax.graphs.neighbors import Graph
 from savh_jax.linalg.basics import dot
-from savh_jax.linalg.batching import in_turn
+from savh_jax.linalg.sparse import SparseRows, sparse_product
 from savh_jax.records import record
 
-__all__ = [
-    "DENSE_ROWS",
-    "DenseLaplacian",
-    "Laplacian",
-    "SparseLaplacian",
-    "make_laplacian",
-    "sparse_product",
-]
+__all__ = ["DENSE_ROWS", "DenseLaplacian", "Laplacian", "SparseLaplacian", "make_laplacian"]
 
 DENSE_ROWS = 512
 """`storage="auto"` is dense up to this many rows."""
@@ -49,7 +41,7 @@ class SparseLaplacian:
     norm_bound: Float[Array, ""]
 
     def __matmul__(self, columns: Float[Array, "n k"]) -> Float[Array, "n k"]:
-        entries = (self.matrix.data, self.matrix.indices[:, 1], self.row_starts)
+        entries = SparseRows(self.matrix.data, self.matrix.indices[:, 1], self.row_starts)
         return sparse_product(entries, columns)
 
     def to_dense(self) -> Float[Array, "n n"]:
@@ -66,49 +58,36 @@ def make_laplacian(graph: Graph, storage: str = "auto") -> Laplacian:
     nodes = jnp.arange(n, dtype=jnp.int32)
     sources, targets = jnp.repeat(nodes, k), graph.ids.ravel().astype(jnp.int32)
     weights = graph.weights.ravel()
-    degrees = graph.weights.sum(axis=1).at[targets].add(weights)
-    rows = jnp.concatenate([nodes, sources, targets])
-    columns = jnp.concatenate([nodes, targets, sources])
-    values = jnp.concatenate([degrees, -weights, -weights])
-    bound = _norm_bound(rows, columns, values, n)
+    rows, ids, values, on_diagonal = lax.sort(
+        (
+            jnp.concatenate([nodes, sources, targets]),
+            jnp.concatenate([nodes, targets, sources]),
+            jnp.concatenate([jnp.zeros(n, weights.dtype), weights, weights]),
+            jnp.arange(n + 2 * n * k) < n,
+        ),
+        num_keys=2,
+    )
+    row_starts = jnp.zeros(n + 1, jnp.int32).at[rows + 1].add(1).cumsum(dtype=jnp.int32)
+    ones = jnp.ones((n, 1), values.dtype)
+    degrees = sparse_product(SparseRows(values, ids, row_starts), ones)[:, 0]
+    values = jnp.where(on_diagonal, degrees[rows], -values)
+    bound = _norm_bound(SparseRows(jnp.abs(values), ids, row_starts), ones)
 
     if storage == "dense" or (storage == "auto" and n <= DENSE_ROWS):
-        matrix = jnp.zeros((n, n), values.dtype).at[rows, columns].add(values)
+        matrix = jnp.zeros((n, n), values.dtype).at[rows, ids].add(values)
         return DenseLaplacian(matrix, degrees, bound)
-    rows, columns, values = lax.sort((rows, columns, values), num_keys=2)
-    row_starts = jnp.zeros(n + 1, jnp.int32).at[rows + 1].add(1).cumsum(dtype=jnp.int32)
-    entries = sparse.BCOO((values, jnp.stack([rows, columns], axis=1)), shape=(n, n))
+    entries = sparse.BCOO((values, jnp.stack([rows, ids], axis=1)), shape=(n, n))
     return SparseLaplacian(entries, row_starts, degrees, bound)
 
 
-def _norm_bound(rows: Array, columns: Array, values: Array, n: int) -> Float[Array, ""]:
+def _norm_bound(magnitudes: SparseRows, start: Float[Array, "n 1"]) -> Float[Array, ""]:
     """Bound the eigenvalues by `max (|L| x) / x`, which holds for any positive `x`.
 
     Power steps on `|L|` tighten it, where twice the largest degree would be about twice too large.
     """
 
     def tighten(x: Array, _: None) -> tuple[Array, Array]:
-        product = jax.ops.segment_sum(jnp.abs(values) * x[columns], rows, n)
+        product = sparse_product(magnitudes, x)
         return jnp.maximum(product / (product.max() + 1e-20), 1e-10), jnp.max(product / x)
 
-    return lax.scan(tighten, jnp.ones(n, values.dtype), length=8)[1].min()
-
-
-@jax.custom_batching.custom_vmap
-def sparse_product(entries: tuple[Array, Array, Array], columns: Array) -> Array:
-    """Multiply by a row-sorted matrix as BCSR: on a CPU that has a native kernel, and BCOO none."""
-    n = len(columns)
-    with jax.default_matmul_precision("highest"):
-        return sparse.BCSR(entries, shape=(n, n)) @ columns
-
-
-@sparse_product.def_vmap
-def _batched_sparse_product(
-    size: int, batched: list, entries: tuple[Array, Array, Array], columns: Array
-) -> tuple[Array, bool]:
-    """Keep the native kernel under `vmap`. JAX's own rule loses it, and is ten times slower."""
-    if any(batched[0]):
-        return in_turn(sparse_product, batched, entries, columns), True
-    _, n, k = columns.shape
-    side_by_side = sparse_product(entries, columns.swapaxes(0, 1).reshape(n, size * k))
-    return side_by_side.reshape(n, size, k).swapaxes(0, 1), True
+    return lax.scan(tighten, start, length=8)[1].min()

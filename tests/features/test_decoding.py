@@ -125,5 +125,5 @@ def test_a_cut_file_is_refused_or_whole_and_a_corrupt_one_never_crashes(path, fo
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
-    with pytest.raises(ModuleNotFoundError, match=r"pip install 'savh-jax\[images\]'"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install '\.\[images\]'"):
         square_pixels("any.jpg", 28)

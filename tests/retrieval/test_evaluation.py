@@ -107,7 +107,8 @@ def test_scores_and_curves_equal_a_sorting_loop(n_classes, share):
         assert curve["answered"][radius] == pytest.approx(np.mean(found > 0))
 
 
-def test_the_whole_ranking_holds_no_array_of_all_pairs():
+def test_the_whole_ranking_holds_no_array_of_all_pairs(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
     queries, database = make_codes(500, 32, 1), make_codes(40_000, 32, 2)
     evaluate(queries[:1], database, [0], np.arange(40_000) % 5, k=None)  # compile first
     tracemalloc.start()

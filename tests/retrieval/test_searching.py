@@ -102,6 +102,7 @@ def test_other_query_counts_radii_and_a_growing_index_compile_nothing(monkeypatc
 
 SHARDED = """
 import jax
+jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 3)
 from savh_jax.retrieval.index import build_index
 from savh_jax.retrieval.searching import search, search_radius

@@ -9,6 +9,7 @@ from pathlib import Path
 import jax
 
 options = json.loads(sys.argv[1])
+jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", options.get("devices", 1))
 if "port" in options:
     address = f"127.0.0.1:{options['port']}"

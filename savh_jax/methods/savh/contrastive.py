@@ -21,9 +21,9 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from savh_jax.encoders.bits import signs
-from savh_jax.graphs.laplacian import sparse_product
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import Scalar, dot, unit_rows
+from savh_jax.linalg.sparse import SparseRows, sparse_product
 
 __all__ = ["Neighborhoods", "draw_negatives", "neighborhoods", "objective", "refine"]
 
@@ -46,7 +46,9 @@ class Neighborhoods(NamedTuple):
         """`P @ values`."""
         n, k = self.ids.shape
         row_starts = k * jnp.arange(n + 1, dtype=self.ids.dtype)
-        return sparse_product((self.weights.ravel(), self.ids.ravel(), row_starts), values)
+        return sparse_product(
+            SparseRows(self.weights.ravel(), self.ids.ravel(), row_starts), values
+        )
 
 
 def neighborhoods(points: Float[Array, "n d"], k: int) -> Neighborhoods:

@@ -103,7 +103,8 @@ def fitted(params: BreParams, image: Array, labels: Array) -> Fitted:
     def one_bit(misfit: Array, bit: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         weights, projection, support = bit
         without = misfit + products(projection)
-        move = best_move(projection, kernel[support], partners, without)
+        gains = jnp.round(2 * n_bits * without)  # whole numbers, whose sums have no order
+        move = best_move(projection, kernel[support], partners, gains)
         after = without - products(projection + move * kernel[support])
         better = jnp.sum(after**2 - misfit**2) <= 0
         weights = unit_rows(weights.at[support].add(jnp.where(better, move, 0)))
