@@ -4,6 +4,8 @@ On a CPU, jaxlib 0.10 spreads a batch of LAPACK calls over XLA's thread pool and
 one of its threads. Two such batches at once can hold every thread, and the program then hangs.
 """
 
+import functools
+
 import jax.numpy as jnp
 import jax.scipy.linalg
 from jax import lax
@@ -31,6 +33,11 @@ def cho_solve(factor: Float[Array, "n n"], targets: Float[Array, "n k"]) -> Floa
 def thin_svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
     """`jnp.linalg.svd`, but all NaN for input that is not finite, on which LAPACK can hang."""
     finite = jnp.isfinite(matrix).all()
-    left, values, right = jnp.linalg.svd(jnp.where(finite, matrix, 0), full_matrices=False)
+    svd = functools.partial(lax.linalg.svd, full_matrices=False)
+    # A GPU's default for a small matrix, Jacobi's method, is 20 to 50 times less orthogonal.
+    by_qr = functools.partial(svd, algorithm=lax.linalg.SvdAlgorithm.QR)
+    left, values, right = lax.platform_dependent(
+        jnp.where(finite, matrix, 0), cuda=by_qr, default=svd
+    )
     poison = jnp.where(finite, 0, jnp.nan).astype(matrix.dtype)
     return left + poison, values + poison, right + poison
