@@ -87,7 +87,7 @@ def numpy_sweep(
             with timed("start"):
                 starts[eta] = rotation @ oracle.start(x1, x2, eta, N_BITS)
         with timed("solve"):
-            mu = max(2, 2 * lam * (visual.diagonal().max() + 1 + alpha))
+            mu = max(2, lam * (2 * (visual.diagonal().max() + 1) + 3 * alpha))
             weights = {"eta": eta, "lam": lam, "mu": mu, "rho": 1.01, "n_iterations": N_ITERATIONS}
             y = oracle.alm(x1, x2, visual + alpha * topics, starts[eta], **weights)
         for xi in grid["xi"]:

@@ -7,6 +7,7 @@ import matplotlib
 import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter
 
 from savh_jax.runs.findings import Figure, Heatmap, Panel, Series
 
@@ -50,7 +51,8 @@ def _draw(figure: Figure) -> matplotlib.figure.Figure:
     heat = [_floats(panel.heatmap.values).ravel() for panel in figure.panels if panel.heatmap]
     handles: dict[str, Any] = {}
     for position, panel in enumerate(figure.panels, 1):
-        axes = drawing.add_subplot(n_rows, n_columns, position)
+        leader = drawing.axes[0] if figure.same_scale and position > 1 else None
+        axes = drawing.add_subplot(n_rows, n_columns, position, sharey=leader)
         if panel.heatmap:
             picture = _heatmap(axes, panel.heatmap, np.concatenate(heat))
             if position == n:
@@ -82,7 +84,7 @@ def _label(axes: Axes, panel: Panel) -> None:
     for axis, scale in ((axes.xaxis, panel.x_scale), (axes.yaxis, panel.y_scale)):
         if scale == "log":  # the default labels are formulas
             axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter("")
+            axis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
     if panel.x_ticks:
         axes.set_xticks(list(panel.x_ticks.values()), list(panel.x_ticks))
         axes.set_xticks([], minor=True)

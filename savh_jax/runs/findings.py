@@ -62,11 +62,12 @@ class Panel(_Data):
 
 
 class Figure(_Data):
-    """Panels that share one legend."""
+    """Panels that share one legend, and with `same_scale` one vertical axis."""
 
     name: Name
     title: str
     panels: list[Panel]
+    same_scale: bool = False
     notes: list[str] = []
 
 

@@ -58,8 +58,13 @@ class Info(NamedTuple):
 
 
 def safe_mu(problem: Problem) -> Float[Array, ""]:
-    """`max(2, 2 ‖λL‖)`. Below `‖λL‖`, a step climbs towards the graph's roughest vectors."""
-    return jnp.maximum(2.0, 2 * (problem.visual_norm_bound + problem.shift))
+    """`max(2, 2 ‖λL_G‖ + 3 λα)`.
+
+    Below `‖λL‖`, a step climbs towards the graph's roughest vectors. The hypergraph needs more
+    room, as it adds about `s = λα / μ` in every direction: each step then multiplies an error by
+    `−s (1 − s) / (1 − 2s)`, which shrinks it only if `s` is below 0.38.
+    """
+    return jnp.maximum(2.0, 2 * problem.visual_norm_bound + 3 * problem.shift)
 
 
 def init(problem: Problem, start: Float[Array, "n k"], mu: Scalar | None = None) -> State:

@@ -120,6 +120,8 @@ class Views:
             for n_bits in self.bits
         ]
         title = "precision against scope" if what == "scopes" else "precision and recall by radius"
-        return Figure(
-            name=f"{what}-{task}", title=f"{title}, {task}", panels=panels, notes=self._all_notes()
-        )
+        notes = self._all_notes()
+        if what == "radius":
+            notes.append("A query that finds nothing within a radius has precision 0 there.")
+        name, title = f"{what}-{task}", f"{title}, {task}"
+        return Figure(name=name, title=title, panels=panels, same_scale=True, notes=notes)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from savh_jax.checks import check_known
+from savh_jax.methods.params import plain_values
 from savh_jax.methods.table import get_method
 from savh_jax.runs.experiment import Bits, Experiment, NonEmpty, Source, Task, Variant
 from savh_jax.runs.findings import Figure, Heatmap, Panel, Table
@@ -111,11 +112,12 @@ class Sensitivity(Experiment):
         ]
 
         means = result.scores["map"].mean(axis=0)
-        fixed = result.record["settings"]
+        defaults = plain_values(get_method(variant.method).params())
+        fixed = {n: v for n, v in result.record["settings"].items() if v != defaults[n]}
         notes = [
             source.note(),
             "Held at " + ", ".join(f"{n} = {_tick(v)}" for n, v in self._base.items()) + ".",
-            "Fixed: " + ", ".join(f"{n} = {_tick(v)}" for n, v in fixed.items()) + ".",
+            "Fixed: " + "".join(f"{n} = {_tick(v)}, " for n, v in fixed.items()) + "defaults.",
             f"{means.size:,} points, {np.isnan(means).sum():,} without a score. The scores run "
             f"from {np.nanmin(means):.3f} to {np.nanmax(means):.3f}; the highest is an oracle, "
             "chosen by the queries.",
@@ -123,7 +125,7 @@ class Sensitivity(Experiment):
         ]
         title = f"sensitivity of {variant.name}, {self.task}, {self.n_bits} bits"
         yield Table(name=name, title=title, rows=rows, notes=notes)
-        yield Figure(name=name, title=title, panels=curves, notes=notes)
+        yield Figure(name=name, title=title, panels=curves, same_scale=True, notes=notes)
         if maps:
             yield Figure(name=f"{name}-pairs", title=title, panels=maps, notes=notes)
 

@@ -45,4 +45,4 @@ class TextAblation(Experiment):
             notes += [f"{variant.name}: {note}" for note in sweep_notes(result)]
         title = f"{metric} with and without text"
         yield Table(name="text", title=title, rows=rows, notes=notes)
-        yield Figure(name="text", title=title, panels=panels, notes=notes)
+        yield Figure(name="text", title=title, panels=panels, same_scale=True, notes=notes)

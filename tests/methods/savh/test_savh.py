@@ -60,6 +60,15 @@ def test_defaults_never_end_worse_on_unscaled_features(scale, lam):
     assert info["optimal_objective"] - slack <= info["objective"] <= info["start_objective"] + slack
 
 
+@pytest.mark.parametrize("lam", [1e-4, 1e-2])
+@pytest.mark.parametrize("weight", [0.5, 0.8, 1, 2, 100])
+def test_the_default_mu_is_stable_where_the_hypergraph_dominates(lam, weight):
+    info = savh.fit(IMAGE, TEXT, **SMALL_SAVH, lam=lam, alpha=weight / lam, history=True).info
+    split = info["history"]["split_residual"]
+    assert split[-1] < 0.1 * split[0]
+    assert info["objective"] < info["start_objective"]
+
+
 def test_history_has_a_row_a_step_and_ends_at_the_objective():
     info = savh.fit(IMAGE, TEXT, **SMALL_SAVH, history=True).info
     assert {values.shape for values in info["history"].values()} == {(10,)}
