@@ -16,7 +16,7 @@ from savh_jax.data.published import is_nuswide, keep_frequent_concepts
 from savh_jax.data.sources import list_file, list_variables
 from savh_jax.data.variables import Variable
 
-__all__ = ["load_dataset", "load_emoji", "load_labels", "load_matrix", "save_dataset"]
+__all__ = ["load_dataset", "load_labels", "load_matrix", "save_dataset"]
 
 _ROLES = ("image", "text", "labels")
 _SPLIT_PARTS = ("query", "database", "train")
@@ -58,11 +58,6 @@ def load_dataset(
     catalogue = Catalogue(path, [variable for variable in variables if not _is_extra(variable)])
     roles = choose_roles(catalogue, {"image": image, "text": text, "labels": labels})
     return _build(path, variables, roles, n_concepts)
-
-
-def load_emoji() -> Dataset:
-    """Return the built-in set: 1,911 emoji with DINOv2 features, keywords and 99 classes."""
-    return load_dataset("emoji")
 
 
 def load_matrix(path: str | Path, *, variable: str | None = None, role: str = "image") -> Any:

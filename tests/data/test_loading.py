@@ -8,14 +8,14 @@ import scipy.sparse
 
 from savh_jax.data import variables
 from savh_jax.data.dataset import Dataset, Split
-from savh_jax.data.loading import load_dataset, load_emoji, load_labels, load_matrix, save_dataset
+from savh_jax.data.loading import load_dataset, load_labels, load_matrix, save_dataset
 from tests.data.writers import assert_holds, dense, small_set, write_files, write_v5, write_vecs
 
 IMAGE, TEXT, LABELS = small_set()
 
 
 def test_the_built_in_set():
-    data = load_emoji()
+    data = load_dataset("emoji")
     assert (data.image.shape, data.text.shape) == ((1911, 384), (1911, 1060))
     assert len(np.unique(data.labels)) == 99
     assert "grinning face" in data.captions[data.ids.tolist().index("😀")]
@@ -170,7 +170,7 @@ def test_rows_that_start_empty_do_not_make_dense_text_sparse(monkeypatch):
 def test_reading_the_built_in_set_imports_no_heavy_library():
     script = (
         "import json, sys, savh_jax.data.pictures, savh_jax.data.loading as loading;"
-        "loading.load_emoji(); print(json.dumps(list(sys.modules)))"
+        "loading.load_dataset('emoji'); print(json.dumps(list(sys.modules)))"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert not {"jax", "pandas", "h5py", "scipy"} & set(json.loads(run.stdout))
