@@ -3,6 +3,9 @@
 By default Orbax waits for every host of a `jax.distributed` run. It is imported late: it is slow.
 """
 
+import errno
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +14,18 @@ import numpy as np
 
 __all__ = ["load_arrays", "save_arrays"]
 
+_METADATA_BYTES = 1 << 20
+
 
 def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
     """Write a new checkpoint."""
     import orbax.checkpoint as orbax
     from orbax.checkpoint import v1
 
+    # A failure within Orbax's threads prints pages of tracebacks, so the usual one is caught first.
+    needed = _METADATA_BYTES + sum(array.nbytes for array in arrays.values())
+    if shutil.disk_usage(path.parent).free < needed:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     if jax.process_count() == 1:
         v1.save(path.resolve(), arrays)
         return

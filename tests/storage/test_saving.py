@@ -2,6 +2,7 @@ import json
 import resource
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -43,6 +44,16 @@ def test_an_index_round_trips(tmp_path, n_rows):
     index = savh.build_index(np.full((n_rows, 2), 5, np.uint8), n_bits=12)
     savh.save(index, tmp_path / "index")
     assert_same(savh.load(tmp_path / "index"), index)
+
+
+def test_a_full_disk_is_one_error_and_no_log(tmp_path, monkeypatch, caplog):
+    archive = Archive(tmp_path, "model", 1)
+    archive.write({"a": np.arange(3)})
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=4096))
+    with pytest.raises(OSError, match="the disk is full; what was there is unchanged"):
+        archive.write({"a": np.arange(5)})
+    assert archive.read()["a"].tolist() == [0, 1, 2]
+    assert "Traceback" not in caplog.text
 
 
 def test_a_reader_follows_a_save_that_overtakes_it(tmp_path, monkeypatch):

@@ -56,7 +56,9 @@ class Tsne(Experiment):
                 )
                 for number in np.unique(classes)
             ]
-            panels.append(Panel(title=variant.name, x_label="", y_label="", series=series))
+            panels.append(
+                Panel(title=variant.name, x_label="t-SNE 1", y_label="t-SNE 2", series=series)
+            )
         n_seen = np.isin(rows, source.splits[0].train).sum()
         notes = [
             source.note(),
