@@ -36,7 +36,7 @@ MAX_K = 4_000_000
 """The most results for one query: a distance and a place must fit one 32-bit sort key."""
 
 _RUN = 16  # rows in the innermost loop: the CPU compiler unrolls this many, and no more
-_CPU_BATCH, _ACCELERATOR_BATCH = (128, 1 << 27), (2048, 1 << 30)  # the most queries and bytes
+_CPU_BATCH, _ACCELERATOR_BATCH = (64, 1 << 27), (2048, 1 << 30)  # the most queries and bytes
 
 
 def nearest(
