@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 FASHION = str(Path(os.environ.get("SAVH_DATA_DIR", "data")) / "fashion_dino.npz")
+INDEX = "runs/emoji/index"
 
 
 class Benchmark(NamedTuple):
@@ -42,6 +43,7 @@ SUITE = [
     Benchmark("methods", [[FASHION, "--only", "itq"]], [[FASHION]], ("faiss", FASHION)),
     Benchmark("training", [[]], [[]], ("torch",)),
     Benchmark("extraction", [[]], [[]], ("torch", "transformers")),
+    Benchmark("picture_index", [[INDEX, "--only", "times"]], [[INDEX]], (INDEX,)),
     Benchmark("growth", [], [[]]),
     Benchmark("reading", [], [[]]),
 ]
@@ -56,9 +58,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("names", nargs="*", help="run only these")
-    parser.add_argument(
-        "--full", action="store_true", help="every size; about an hour on two cores"
-    )
+    parser.add_argument("--full", action="store_true", help="every size; half an hour on two cores")
     options = parser.parse_args()
     if unknown := set(options.names) - {benchmark.name for benchmark in SUITE}:
         parser.error(f"no benchmark is called {min(unknown)}")

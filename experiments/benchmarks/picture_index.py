@@ -89,6 +89,7 @@ def start_up_times(path: Path, picture: Path) -> list[dict[str, Any]]:
     command = [str(Path(sys.executable).with_name("savh")), "search", str(path)]
     commands = {
         "import jax": [sys.executable, "-c", "import jax"],
+        "savh --help": [command[0], "--help"],
         "savh search --text": [*command, "--text", "cat"],
         "savh search PICTURE": [*command, str(picture)],
     }

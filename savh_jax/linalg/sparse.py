@@ -41,7 +41,7 @@ def _batched_product(size: int, batched: list, matrix: SparseRows, columns: Arra
 
 def _product_as_bcsr(matrix: SparseRows, columns: Array) -> Array:
     """On a CPU, BCSR has a native kernel, and BCOO none."""
-    return sparse.BCSR(tuple(matrix), shape=(len(columns),) * 2) @ columns
+    return sparse.BCSR(matrix, shape=(len(columns),) * 2) @ columns
 
 
 def product_by_gathers(matrix: SparseRows, columns: Float[Array, "n k"]) -> Float[Array, "n k"]:
