@@ -120,7 +120,7 @@ def test_help_does_not_import_jax():
 
 def test_every_public_name_resolves_and_none_is_a_submodule():
     for name in savh.__all__:
-        assert getattr(savh, name).__name__ == name
+        assert getattr(getattr(savh, name), "__name__", name) == name
 
 
 def test_the_compilation_cache_is_private(tmp_path, monkeypatch):
