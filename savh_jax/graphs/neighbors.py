@@ -12,6 +12,7 @@ __all__ = ["Graph", "Neighbors", "heat_kernel_graph", "nearest_neighbors", "unio
 
 _BLOCK_ROWS = 512
 _BLOCK_VALUES = 1 << 25
+_RUN = 32
 
 
 class Neighbors(NamedTuple):
@@ -35,23 +36,41 @@ def nearest_neighbors(
 
     A point is not its own neighbour, by row number: its duplicates are.
     """
-    candidates = points if among is None else among
-    centre = candidates.mean(axis=0, keepdims=True)  # an offset would cancel in the products
-    candidates = candidates - centre
+    originals = points if among is None else among
+    centre = originals.mean(axis=0, keepdims=True)  # an offset would cancel in the products
+    candidates = originals - centre
     half_lengths = jnp.sum(candidates**2, axis=1) / 2
+    if in_runs := len(candidates) >= 8 * k * _RUN:
+        spare = -len(candidates) % _RUN
+        candidates = jnp.pad(candidates, ((0, spare), (0, 0)))
+        half_lengths = jnp.pad(half_lengths, (0, spare), constant_values=jnp.inf)
 
     def one_block(block: tuple[Array, Array]) -> Neighbors:
-        rows, own_ids = block[0] - centre, block[1]
-        closeness = dot(rows, candidates.T) - half_lengths[None, :]
+        rows, own_ids = block
+        products = dot(rows - centre, candidates.T)
         if among is None:
-            closeness = closeness.at[jnp.arange(len(rows)), own_ids].set(-jnp.inf)
-        # Without the barrier, XLA's CPU compiler may replace top_k by a full sort.
-        ids = lax.optimization_barrier(lax.top_k(closeness, k)[1])
-        return Neighbors(jnp.sum((rows[:, None, :] - candidates[ids]) ** 2, axis=2), ids)
+            products = products.at[jnp.arange(len(rows)), own_ids].set(-jnp.inf)
+        closeness = products - half_lengths[None, :]
+        ids = _largest_by_runs(closeness, k) if in_runs else _largest(closeness, k)
+        return Neighbors(jnp.sum((rows[:, None, :] - originals[ids]) ** 2, axis=2), ids)
 
     width = max(len(candidates), k * points.shape[1])
     block_size = max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // width))
     return map_row_blocks(one_block, (points, jnp.arange(len(points))), block_size)
+
+
+def _largest(values: Float[Array, "n m"], k: int) -> Int[Array, "n k"]:
+    # Without the barrier, XLA's CPU compiler may replace top_k by a full sort.
+    return lax.optimization_barrier(lax.top_k(values, k)[1])
+
+
+def _largest_by_runs(values: Float[Array, "n m"], k: int) -> Int[Array, "n k"]:
+    """The same, sought only in the `k` runs of columns with the largest maxima."""
+    runs = values.reshape(len(values), -1, _RUN)
+    best = jnp.sort(_largest(runs.max(axis=2), k), axis=1)  # in order, so that ties go to the lower
+    kept = jnp.take_along_axis(runs, best[:, :, None], axis=1, mode="clip")
+    places = _largest(kept.reshape(len(values), -1), k)
+    return _RUN * jnp.take_along_axis(best, places // _RUN, axis=1) + places % _RUN
 
 
 def union_graph(weights: Float[Array, "n k"], ids: Int[Array, "n k"]) -> Graph:

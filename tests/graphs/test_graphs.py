@@ -24,13 +24,21 @@ def points(seed, n=50):
     return np.random.default_rng(seed).standard_normal((n, 6)).astype(np.float32)
 
 
-@given(seeds, st.sampled_from([0.0, 1e3]))
-def test_neighbors_equal_brute_force_over_several_blocks_and_far_from_the_origin(seed, offset):
-    x = points(seed, 600) + np.float32(offset)
-    exact = cdist(x, x, "sqeuclidean") + np.diag(np.full(600, np.inf))
+@given(seeds, st.sampled_from([600, 1100]), st.sampled_from([0.0, 1e3]))
+def test_neighbors_equal_brute_force_over_several_blocks_and_far_from_the_origin(seed, n, offset):
+    x = points(seed, n) + np.float32(offset)
+    exact = cdist(x, x, "sqeuclidean") + np.diag(np.full(n, np.inf))
     distances, ids = neighbors(x, 4)
     np.testing.assert_allclose(distances, np.sort(exact)[:, :4], rtol=1e-4, atol=1e-5)
     np.testing.assert_allclose(np.take_along_axis(exact, np.asarray(ids), 1), distances, rtol=1e-4)
+
+
+@given(seeds)
+def test_ties_go_to_the_lower_row_among_many_candidates(seed):
+    half = np.random.default_rng(seed).integers(-1, 2, (550, 6)).astype(np.float32)
+    x = np.concatenate([half, -half])  # centred, so that every product is exact
+    exact = cdist(x, x, "sqeuclidean") + np.diag(np.full(1100, np.inf))
+    np.testing.assert_array_equal(neighbors(x, 4).ids, exact.argsort(kind="stable")[:, :4])
 
 
 def test_a_duplicate_is_a_neighbor_and_the_row_itself_is_not():
