@@ -60,10 +60,15 @@ def truths(params: Params, data: SweepData, split: Array) -> tuple[Array, Array]
 def text_agreement(
     query: Float[Array, "q e"], database: Float[Array, "n e"], ids: Int[Array, "q k"]
 ) -> Float[Array, ""]:
-    """The mean cosine between a query's unit-length text and that of its results. Chance is 0."""
+    """The mean cosine between a query's unit-length text and that of its results. Chance is 0.
+
+    A result weighs `1 / rank`. With equal weights it favours coarser codes than mAP does.
+    """
+    weights = 1 / jnp.arange(1, ids.shape[1] + 1, dtype=query.dtype)
+    weights = (weights / weights.sum())[None, :, None]
 
     def one_block(block: tuple[Array, Array]) -> Array:
-        return jnp.sum(block[0] * database[block[1]].mean(axis=1), axis=1)
+        return jnp.sum(block[0] * (weights * database[block[1]]).sum(axis=1), axis=1)
 
     block_size = max(1, _GATHERED_VALUES // (ids.shape[1] * query.shape[1]))
     return map_row_blocks(one_block, (query, ids), block_size).mean()

@@ -70,4 +70,4 @@ def test_settings_can_be_chosen_without_labels(probe_sweep):
 def test_text_agreement_by_hand():
     database = np.array([[1, 0], [0, 1], [0.6, 0.8]], np.float32)
     ids = np.array([[0, 2], [0, 1]])
-    assert text_agreement(database[:2], database, ids) == pytest.approx((0.8 + 0.5) / 2)
+    assert text_agreement(database[:2], database, ids) == pytest.approx((2.6 / 3 + 1 / 3) / 2)
