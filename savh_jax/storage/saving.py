@@ -63,15 +63,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Load the model or index that `save` wrote. No stored code is run."""
     if read_manifest(Path(path).expanduser())["kind"] == "code index":
         return archive_for(path, "code index").read()
-    return model_from_tree(_read_model(path)["model"])
+    return model_from_tree(_model_archive(path).read()["model"])
 
 
 def load_origin(path: str | os.PathLike[str]) -> Any:
     """Load the `origin` that a model was saved with."""
-    return _read_model(path)["origin"]
+    return _model_archive(path).read(only=["origin"])["origin"]
 
 
-def _read_model(path: str | os.PathLike[str]) -> Any:
+def _model_archive(path: str | os.PathLike[str]) -> Archive:
     archive = archive_for(path, "model")
     get_method(archive.manifest()["about"]["method"])
-    return archive.read()
+    return archive
