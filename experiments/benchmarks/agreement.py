@@ -15,6 +15,7 @@ import numpy as np
 
 import savh_jax as savh
 from experiments.benchmarks.timing import print_table
+from savh_jax.compilation import on_cpu
 from savh_jax.runs.trials import encode_split, fit_rows
 
 # Encoding with one model is a few products, so it must agree closely. A whole fit is iterative and
@@ -23,8 +24,7 @@ PROJECTION_TOLERANCE, MAP_TOLERANCE = 2e-4, 0.02
 
 
 def reference() -> contextlib.AbstractContextManager[Any]:
-    on_cpu = jax.default_backend() == "cpu"
-    return jax.enable_x64() if on_cpu else jax.default_device(jax.devices("cpu")[0])
+    return jax.enable_x64() if on_cpu() else jax.default_device(jax.devices("cpu")[0])
 
 
 def measure(method: str, data: savh.Dataset, split: savh.Split) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def main() -> None:
     data = savh.load_dataset("emoji")
     split = savh.make_split(data, protocol="collection")
     rows = [measure(method, data, split) for method in sys.argv[1:] or ("savh", "savh-plus")]
-    against = "float64" if jax.default_backend() == "cpu" else "the CPU"
+    against = "float64" if on_cpu() else "the CPU"
     print_table(f"Agreement with {against}", rows)
     sys.exit(not all(row["agrees"] for row in rows))
 

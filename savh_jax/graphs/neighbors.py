@@ -3,10 +3,15 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Int
 
-from savh_jax.linalg.basics import dot, map_row_blocks, mean_squared_distance, safe_inverse
+from savh_jax.linalg.basics import (
+    dot,
+    largest_columns,
+    map_row_blocks,
+    mean_squared_distance,
+    safe_inverse,
+)
 
 __all__ = ["Graph", "Neighbors", "heat_kernel_graph", "nearest_neighbors", "union_graph"]
 
@@ -51,7 +56,7 @@ def nearest_neighbors(
         if among is None:
             products = products.at[jnp.arange(len(rows)), own_ids].set(-jnp.inf)
         closeness = products - half_lengths[None, :]
-        ids = _largest_by_runs(closeness, k) if in_runs else _largest(closeness, k)
+        ids = _largest_by_runs(closeness, k) if in_runs else largest_columns(closeness, k)
         return Neighbors(jnp.sum((rows[:, None, :] - originals[ids]) ** 2, axis=2), ids)
 
     width = max(len(candidates), k * points.shape[1])
@@ -59,17 +64,12 @@ def nearest_neighbors(
     return map_row_blocks(one_block, (points, jnp.arange(len(points))), block_size)
 
 
-def _largest(values: Float[Array, "n m"], k: int) -> Int[Array, "n k"]:
-    # Without the barrier, XLA's CPU compiler may replace top_k by a full sort.
-    return lax.optimization_barrier(lax.top_k(values, k)[1])
-
-
 def _largest_by_runs(values: Float[Array, "n m"], k: int) -> Int[Array, "n k"]:
-    """The same, sought only in the `k` runs of columns with the largest maxima."""
+    """`largest_columns`, sought only in the `k` runs of columns with the largest maxima."""
     runs = values.reshape(len(values), -1, _RUN)
-    best = jnp.sort(_largest(runs.max(axis=2), k), axis=1)  # in order, so that ties go to the lower
+    best = jnp.sort(largest_columns(runs.max(axis=2), k), axis=1)  # so that ties go to the lower
     kept = jnp.take_along_axis(runs, best[:, :, None], axis=1, mode="clip")
-    places = _largest(kept.reshape(len(values), -1), k)
+    places = largest_columns(kept.reshape(len(values), -1), k)
     return _RUN * jnp.take_along_axis(best, places // _RUN, axis=1) + places % _RUN
 
 

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 __all__ = [
     "Scalar",
     "dot",
     "float_dtype",
     "gaussian",
+    "largest_columns",
     "map_row_blocks",
     "mean_squared_distance",
     "safe_inverse",
@@ -63,6 +64,12 @@ def squared_distances(a: Float[Array, "n d"], b: Float[Array, "m d"]) -> Float[A
 def mean_squared_distance(x: Float[Array, "n d"]) -> Float[Array, ""]:
     """The mean squared distance over pairs of distinct rows, which is twice the total variance."""
     return 2 * jnp.var(x, axis=0, ddof=1).sum()
+
+
+def largest_columns(values: Float[Array, "n m"], k: int) -> Int[Array, "n k"]:
+    """The columns of each row's `k` largest values, falling. Ties go to the lower column."""
+    # Without the barrier, XLA's CPU compiler may replace top_k by a full sort.
+    return lax.optimization_barrier(lax.top_k(values, k)[1])
 
 
 def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> T:

@@ -13,6 +13,7 @@ from jax import lax
 from jaxtyping import Array, UInt, UInt32
 
 from savh_jax.compilation import on_cpu
+from savh_jax.linalg.basics import largest_columns
 
 __all__ = ["smallest", "sort_columns", "take_rows", "unfused"]
 
@@ -26,9 +27,8 @@ def smallest(values: UInt[Array, "m q"], k: int, largest: int, large: bool) -> U
     `k`-th value is found by counting; the rows below it, and then those equal to it, are taken.
     """
     if not large:
-        # Only float32 has a fast kernel, and only while the barrier keeps its result whole.
-        _, rows = lax.top_k(-values.T.astype(jnp.float32), k)
-        return lax.optimization_barrier(rows).T.astype(jnp.uint32)
+        # Only float32 has a fast kernel.
+        return largest_columns(-values.T.astype(jnp.float32), k).T.astype(jnp.uint32)
     n_rows, n_columns = values.shape
     values = jnp.pad(values, ((0, -n_rows % _WORD), (0, 0)), constant_values=largest)
     values = values.reshape(-1, _WORD, n_columns)
