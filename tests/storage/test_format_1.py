@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +12,29 @@ import savh_jax as savh
 import savh_jax.library.contents
 from savh_jax.methods.table import METHODS
 from savh_jax.records import STORED_TYPES
+from tests.samples import clustered, small_split
 
 FOLDER = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+DATA = clustered()
+SPLIT = small_split(DATA)
 
 
-@pytest.mark.parametrize(
-    ("name", "modality"), [("savh", "image"), ("savh-plus", "image"), ("savh-plus", "text")]
-)
-def test_a_model_projects_as_it_did(name, modality):
-    rows = np.eye(2, {"image": 24, "text": 12}[modality])
-    found = savh.project(savh.load(FOLDER / name), rows, modality=modality)
-    np.testing.assert_allclose(found, EXPECTED["projections"][name][modality], atol=1e-4)
+@pytest.fixture
+def copy_of(tmp_path):
+    """For the folders that are written to when they are used."""
+    return lambda name: shutil.copytree(FOLDER / name, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", EXPECTED["projections"])
+def test_a_model_projects_as_it_did(name):
+    model = savh.load(FOLDER / name)
+    assert set(model.encoders) == set(EXPECTED["projections"][name])
+    for modality, expected in EXPECTED["projections"][name].items():
+        rows = np.eye(2, {"image": 24, "text": 12}[modality])
+        np.testing.assert_allclose(
+            savh.project(model, rows, modality=modality), expected, atol=1e-4
+        )
 
 
 def test_an_index_and_a_sweep_result_open():
@@ -30,6 +42,68 @@ def test_an_index_and_a_sweep_result_open():
     result = savh.load_result(FOLDER / "result.json")
     assert result.axes == {"xi": [0.1, 1.0]}
     assert result.scores["map"].tolist() == EXPECTED["map"]
+
+
+def test_a_data_set_opens_whole():
+    data = savh.load_dataset(FOLDER / "dataset.npz")
+    np.testing.assert_array_equal(data.image, DATA.image)
+    np.testing.assert_array_equal(data.text.toarray(), DATA.text)
+    np.testing.assert_array_equal(data.labels, DATA.labels)
+    np.testing.assert_array_equal(data.side["place"], 2 * DATA.image[:, :2])
+    assert data.ids.tolist() == [f"p{row}.jpg" for row in range(160)]
+    assert data.captions.tolist() == [f"café {label}" for label in DATA.labels]
+    np.testing.assert_equal(vars(data.split), vars(SPLIT))
+
+
+def test_a_half_finished_sweep_keeps_its_finished_points(copy_of):
+    result = savh.sweep(
+        DATA,
+        SPLIT,
+        {"lam": [0.01, 0.1, 1.0, 10.0], "xi": [0.1, 1.0]},
+        method="savh",
+        n_bits=8,
+        k=20,
+        n_iterations=400,
+        checkpoint_dir=copy_of("sweep-checkpoint"),
+    )
+    assert result.record["n_computed"] == 4
+    assert result.scores["map"][:2].tolist() == EXPECTED["checkpoint map"][:2]
+    np.testing.assert_allclose(result.scores["map"], EXPECTED["checkpoint map"], atol=0.005)
+
+
+def test_a_half_finished_fit_goes_on_to_its_end(copy_of):
+    folder = copy_of("fit-checkpoint")
+    model = savh.fit(
+        DATA.image, DATA.text, 8, method="savh", n_iterations=400, checkpoint_dir=folder
+    )
+    assert model.info["objective"] == pytest.approx(EXPECTED["checkpoint objective"], rel=1e-4)
+
+
+@pytest.mark.parametrize("extractor", ["dinov2", "sift"])
+def test_a_picture_index_opens_searches_and_changes(copy_of, extractor):
+    folder, expected = copy_of("pictures"), EXPECTED["pictures"][extractor]
+    weights = folder / "weights" if extractor == "dinov2" else None
+    index = savh.open_index(folder / extractor, weights=weights)
+    assert index.paths == [folder.resolve() / "photos" / name for name in expected["names"]]
+    assert index.codes.tolist() == expected["codes"]
+    assert index.encode_text("red").tolist() == expected["red"]
+    (match,) = index.search(folder / "photos/green1.png", k=1)
+    assert (match.path.name, match.text, match.distance) == ("green1.png", "green thing", 0)
+    index.update()  # blue3.png is in the folder, but was removed from the index
+    index.refit()
+    assert [path.name for path in index.paths] == expected["names"]
+
+
+@pytest.mark.parametrize("kind", ["comparison", "sensitivity"])
+def test_findings_are_reported_whole(copy_of, kind):
+    folder = copy_of(f"runs/{kind}")
+    findings = json.loads((folder / "findings.json").read_text(encoding="utf-8"))
+    savh.write_report(folder)
+    page = (folder / "report/index.html").read_text(encoding="utf-8")
+    for table in findings["tables"]:
+        assert all(cell in page for row in table["rows"] for cell in row.values())
+    for figure in findings["figures"]:
+        assert (folder / f"report/{figure['name']}.pdf").stat().st_size > 1000
 
 
 def test_no_stored_field_or_parameter_has_gone():
