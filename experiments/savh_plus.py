@@ -24,15 +24,15 @@ import savh_jax as savh
 from experiments.benchmarks.timing import seconds
 from savh_jax.checks import dense_rows
 from savh_jax.encoders.kernel import factor_kernel_ridge
-from savh_jax.features.scaling import fit_scaler
+from savh_jax.encoders.scaling import fit_scaler
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import unit_rows
 from savh_jax.methods.savh.params import SavhPlusParams
 from savh_jax.methods.savh.weighing import fuse, reduce, weigh
 from savh_jax.retrieval.metrics import average_precision
-from savh_jax.runs.references import exact_search_hits, hits_among
-from savh_jax.runs.trials import encode_split, fit_rows
 from savh_jax.storage.files import write_text
+from savh_jax.studies.references import exact_search_hits, hits_among
+from savh_jax.studies.trials import encode_split, fit_rows
 
 K, N_QUERIES, N_BITS = 100, 500, 64
 Trial = Callable[[savh.Dataset, savh.Split, int], dict[str, float]]

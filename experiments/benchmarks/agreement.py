@@ -16,7 +16,7 @@ import numpy as np
 import savh_jax as savh
 from experiments.benchmarks.timing import print_table
 from savh_jax.compilation import on_cpu
-from savh_jax.runs.trials import encode_split, fit_rows
+from savh_jax.studies.trials import encode_split, fit_rows
 
 # Encoding with one model is a few products, so it must agree closely. A whole fit is iterative and
 # flips bits at rounding, so only its score can, and a network's only as closely as two seeds' do.

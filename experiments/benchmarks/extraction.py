@@ -18,10 +18,10 @@ import numpy as np
 from PIL import Image
 
 from experiments.benchmarks.timing import compare, print_table
-from savh_jax.features.decoding import square_pixels
-from savh_jax.features.extraction import extract
-from savh_jax.features.extractors import make_extractor
-from savh_jax.features.settings import FeatureSettings
+from savh_jax.pictures.features.decoding import square_pixels
+from savh_jax.pictures.features.extraction import extract
+from savh_jax.pictures.features.extractors import make_extractor
+from savh_jax.pictures.features.settings import FeatureSettings
 
 PEER_BATCH_SIZES = (4, 16)
 

@@ -16,7 +16,7 @@ from experiments.benchmarks.timing import compare, print_table
 from savh_jax.checks import dense_rows
 from savh_jax.data.dataset import Dataset
 from savh_jax.methods.table import METHODS
-from savh_jax.runs.trials import fit_rows
+from savh_jax.studies.trials import fit_rows
 
 _ENCODED_ROWS = 10_000
 _FAISS_ITERATIONS = 50  # ITQTransform's own count

@@ -22,8 +22,8 @@ import numpy as np
 
 import savh_jax as savh
 from experiments.benchmarks.timing import compare, print_table
-from savh_jax.library.contents import Contents, index_archive, read_contents
 from savh_jax.methods.table import DEFAULT_METHOD
+from savh_jax.pictures.contents import Contents, index_archive, read_contents
 
 N_QUERIES = 500
 SEEDS = (0, 1, 2)

@@ -27,7 +27,7 @@ from experiments.benchmarks.timing import peak_gigabytes, print_table, seconds
 from savh_jax.checks import dense_rows
 from savh_jax.compilation import on_cpu
 from savh_jax.data.labels import as_label_matrix
-from savh_jax.features.scaling import fit_scaler
+from savh_jax.encoders.scaling import fit_scaler
 from tests.oracles import savh as oracle
 
 N_BITS, N_TRAIN, N_NEIGHBORS, N_ITERATIONS, K = 128, 5540, 8, 20, 100

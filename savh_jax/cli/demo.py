@@ -6,7 +6,7 @@ from savh_jax.cli.output import print_json, print_table
 
 def command(json: options.Json = False) -> None:
     """Fit, sweep and search the built-in emoji set. It needs no download."""
-    from savh_jax.runs.demo import run_demo
+    from savh_jax.studies.demo import run_demo
 
     demo = run_demo()
     if json:

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """List the groups of nearly equal pictures in an index. Nothing is deleted."""
     import savh_jax as savh
-    from savh_jax.report.gallery import check_gallery_path
+    from savh_jax.pictures.gallery import check_gallery_path
 
     if html is not None:
         check_gallery_path(html, overwrite)

@@ -32,8 +32,8 @@ def command(
     queries that were training rows.
     """
     import savh_jax as savh
-    from savh_jax.runs.trials import describe_split, encode_split, split_for_scoring
-    from savh_jax.storage.saving import load_origin
+    from savh_jax.saving import load_origin
+    from savh_jax.studies.trials import describe_split, encode_split, split_for_scoring
 
     loaded = savh.load(model)
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)

@@ -33,8 +33,8 @@ def command(
     A split is saved with the model, for 'savh evaluate'.
     """
     import savh_jax as savh
-    from savh_jax.runs.trials import choose_split, describe_model, fit_rows, origin_of
-    from savh_jax.storage.saving import archive_for
+    from savh_jax.saving import archive_for
+    from savh_jax.studies.trials import choose_split, describe_model, fit_rows, origin_of
 
     params = options.method_parameters(method, param, n_bits=bits, seed=seed)
     archive = archive_for(out, "model")

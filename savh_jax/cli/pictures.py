@@ -9,11 +9,11 @@ from typer import Argument, Option
 
 from savh_jax.cli.options import parse_pairs, parse_value
 from savh_jax.cli.output import print_json, print_table
-from savh_jax.features.settings import FeatureSettings, TextSettings
+from savh_jax.pictures.features.settings import FeatureSettings, TextSettings
 
 if TYPE_CHECKING:
-    from savh_jax.library.picture_index import PictureIndex
-    from savh_jax.library.queries import Match
+    from savh_jax.pictures.picture_index import PictureIndex
+    from savh_jax.pictures.queries import Match
 
 
 Folder = Annotated[Path, Argument(help="A folder of pictures. Its subfolders count too.")]

@@ -30,7 +30,7 @@ def command(
     """Run an experiment, print its tables and write its report. Repeat the command to resume."""
     import savh_jax as savh
     from savh_jax.report.tables import as_markdown
-    from savh_jax.runs.config import parse_changes
+    from savh_jax.studies.config import parse_changes
 
     changes = parse_changes(options.parse_pairs(change)) | (
         {"datasets": dataset} if dataset else {}

@@ -26,7 +26,7 @@ def command(
     Example: savh search my-index query.jpg --html results.html
     """
     import savh_jax as savh
-    from savh_jax.report.gallery import check_gallery_path
+    from savh_jax.pictures.gallery import check_gallery_path
 
     if not queries and not text:
         raise ValueError("give a picture to search by, or --text 'some words'")

@@ -54,7 +54,7 @@ def command(
     Example: savh sweep emoji -m savh -g lam=0.01,1 -g use_text=true,false
     """
     import savh_jax as savh
-    from savh_jax.runs.trials import choose_split, describe_split
+    from savh_jax.studies.trials import choose_split, describe_split
     from savh_jax.sweeps.results import check_result_path
 
     params = options.method_parameters(method, param, n_bits=bits, seed=seed)
@@ -93,7 +93,7 @@ def _parse_axis(text: str, random: int | None) -> Any:
 
 def print_result(result: "SweepResult", split: str) -> None:
     """Print a row a setting, averaged over the splits, and what went wrong where."""
-    from savh_jax.runs.summaries import summarise_sweep
+    from savh_jax.studies.summaries import summarise_sweep
 
     record = result.record
     bits = f", {record['settings']['n_bits']} bits" if "n_bits" in record["settings"] else ""

@@ -9,7 +9,7 @@ from jaxtyping import Array
 from savh_jax.checks import as_matrix, check_choice, dense_rows
 from savh_jax.compilation import COMPILER_OPTIONS, on_cpu
 from savh_jax.encoders.bits import pack_bits
-from savh_jax.features.scaling import Scaler
+from savh_jax.encoders.scaling import Scaler
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.model import Encoder, Model
 from savh_jax.progress import track

@@ -1,13 +1,13 @@
 """What a method is: a parameter record and a list of stages, after the shared feature scaling."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.features.scaling import Scaler, fit_scaler
+from savh_jax.encoders.scaling import Scaler, fit_scaler
 from savh_jax.methods import stages
 from savh_jax.methods.model import DIVERGED, Fitted, Model, all_finite
 from savh_jax.methods.params import Params
@@ -91,7 +91,8 @@ class Method:
     name: str
     summary: str
     params: type[Params]
-    stages: Callable[[Any], Sequence[Stage]]
+    stages: Any = None
+    learn: Any = None
     check: Callable[[Any, Sizes], None] = lambda params, sizes: None
     text: Literal["unused", "optional", "required"] = "unused"
     supervised: bool = False
@@ -123,7 +124,15 @@ class Method:
     def pipeline(self, params: Params) -> tuple[Stage, ...]:
         """Every stage from the raw inputs to `outcome`, linked."""
         scaling = (image_scaler, text_scaler, image, text, side)
-        return stages.link([*scaling, *self.stages(params), outcome])
+        if self.learn is None:
+            return stages.link([*scaling, *self.stages(params), outcome])
+
+        def fitted(params: Params, image: Array, text: Any, labels: Any, side: Any) -> Fitted:
+            extra = {"labels": labels} if self.supervised else {}
+            return self.learn(params, image, text, **extra, **{"side": side} if side else {})
+
+        traced = [field.name for field in fields(params) if not field.metadata["static"]]
+        return stages.link([*scaling, stage(uses=traced)(fitted), outcome])
 
     def fit(
         self,

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.features.scaling import Scaler
+from savh_jax.encoders.scaling import Scaler
 from savh_jax.methods.params import Params
 from savh_jax.records import record, static
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from savh_jax.runs.findings import Figure, Heatmap, Panel, Series
+from savh_jax.studies.findings import Figure, Heatmap, Panel, Series
 
 __all__ = ["render"]
 

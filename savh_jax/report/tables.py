@@ -2,7 +2,7 @@
 
 import re
 
-from savh_jax.runs.findings import Table
+from savh_jax.studies.findings import Table
 
 __all__ = ["as_latex", "as_markdown"]
 

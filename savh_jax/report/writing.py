@@ -9,8 +9,8 @@ import jinja2
 
 from savh_jax.report.plots import render
 from savh_jax.report.tables import as_latex, as_markdown
-from savh_jax.runs.findings import Findings
 from savh_jax.storage.files import as_csv, replacing, write_text
+from savh_jax.studies.findings import Findings
 
 __all__ = ["write_report"]
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.bits import pack_bits
-from savh_jax.features.scaling import Scaler, fit_scaler
+from savh_jax.encoders.scaling import Scaler, fit_scaler
 from savh_jax.linalg.basics import map_row_blocks
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Encoder

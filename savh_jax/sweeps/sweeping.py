@@ -15,10 +15,10 @@ from savh_jax.data.splits import make_folds
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.params import make_params, plain_values
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
+from savh_jax.provenance import data_checksum, environment
 from savh_jax.retrieval.evaluation import chance_level
 from savh_jax.storage.checksums import checksum
 from savh_jax.storage.journal import Journal, open_journal
-from savh_jax.storage.provenance import data_checksum, environment
 from savh_jax.sweeps.grid import check_grid, names_of
 from savh_jax.sweeps.results import SweepResult
 from savh_jax.sweeps.study import Study

@@ -10,7 +10,7 @@ import savh_jax as savh
 from savh_jax import cli
 from savh_jax.compilation import enable_compilation_cache
 from savh_jax.methods.table import METHODS
-from savh_jax.runs.trials import encode_split, fit_rows
+from savh_jax.studies.trials import encode_split, fit_rows
 from tests.samples import SMALL_SAVH, clustered, small_split
 
 DATA = clustered()

@@ -8,7 +8,7 @@ import pytest
 
 import savh_jax as savh
 from savh_jax.checks import dense_rows
-from savh_jax.runs.trials import fit_rows
+from savh_jax.studies.trials import fit_rows
 
 N_BITS, N_TRAIN, N_CLASSES, N_FEATURES, N_WORDS = 16, 160, 8, 48, 40
 

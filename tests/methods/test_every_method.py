@@ -6,7 +6,7 @@ import pytest
 import savh_jax as savh
 from savh_jax.methods.params import check_value, is_static
 from savh_jax.methods.table import METHODS
-from savh_jax.runs.trials import encode_split
+from savh_jax.studies.trials import encode_split
 from tests.methods.small import N_BITS, emoji, emoji_model, fit_emoji, settings
 from tests.methods.small import quick_compilation as quick_compilation
 

@@ -1,6 +1,6 @@
 import savh_jax as savh
 from savh_jax.report.tables import as_latex, as_markdown
-from savh_jax.runs.findings import Figure, Findings, Heatmap, Panel, Series, Table
+from savh_jax.studies.findings import Figure, Findings, Heatmap, Panel, Series, Table
 
 AWKWARD = "=<script>$a_b$ | 50% \\x"
 TABLE = Table(name="t", title="T", rows=[{"method": AWKWARD, "map": "0.5 ± 0.1"}], notes=["λ"])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-import savh_jax.library.contents
+import savh_jax.pictures.contents
 from savh_jax.methods.table import METHODS
 from savh_jax.records import STORED_TYPES
 from tests.samples import clustered, small_split

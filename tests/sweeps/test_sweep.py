@@ -7,7 +7,7 @@ import pytest
 
 import savh_jax as savh
 from savh_jax.methods import table
-from savh_jax.runs.trials import encode_split, fit_rows
+from savh_jax.studies.trials import encode_split, fit_rows
 from savh_jax.sweeps import dispatch, memory
 from savh_jax.sweeps.grid import list_points
 from tests.samples import SMALL_SAVH, clustered, small_split

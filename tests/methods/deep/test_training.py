@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 
 import savh_jax as savh
 from savh_jax.methods.deep.pairs import Pairs, hold_out, pairing_score
-from savh_jax.runs.trials import encode_split, fit_rows
 from savh_jax.storage.journal import Journal
+from savh_jax.studies.trials import encode_split, fit_rows
 
 GENERATOR = np.random.default_rng(0)
 IMAGE = GENERATOR.normal(size=(80, 12)).astype("f")

@@ -6,8 +6,8 @@ import savh_jax as savh
 from savh_jax.methods.savh.params import SavhPlusParams
 from savh_jax.methods.table import get_method
 from savh_jax.retrieval.metrics import average_precision
-from savh_jax.runs.references import exact_search_hits
-from savh_jax.runs.trials import encode_split, fit_rows
+from savh_jax.studies.references import exact_search_hits
+from savh_jax.studies.trials import encode_split, fit_rows
 from tests.samples import clustered
 
 DATA = clustered(n=400)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from savh_jax.runs.trials import encode_split, fit_rows
+from savh_jax.studies.trials import encode_split, fit_rows
 from tests.oracles import savh as oracle
 from tests.samples import SMALL_SAVH, clustered
 

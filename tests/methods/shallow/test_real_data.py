@@ -5,7 +5,7 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import savh_jax as savh
-from savh_jax.runs.trials import encode_split, fit_rows
+from savh_jax.studies.trials import encode_split, fit_rows
 from tests.methods.shallow.helpers import SHALLOW
 
 COREL_MAP = {

@@ -1,0 +1,77 @@
+"""Making a picture index from a folder."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from savh_jax.methods.table import DEFAULT_METHOD
+from savh_jax.pictures.catalogue import make_source
+from savh_jax.pictures.contents import Contents, Recipe, index_archive, write_contents
+from savh_jax.pictures.features.extraction import resumable
+from savh_jax.pictures.features.extractors import make_extractor
+from savh_jax.pictures.features.settings import FeatureSettings, TextSettings, take_settings
+from savh_jax.pictures.learning import MAX_TRAINING_PICTURES, amend_recipe, check_fit, learn
+from savh_jax.pictures.picture_index import PictureIndex
+from savh_jax.pictures.scanning import Scan
+from savh_jax.pictures.upkeep import extract_pending
+from savh_jax.storage.archive import Archive
+
+__all__ = ["index_pictures"]
+
+
+def index_pictures(
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    captions: str | os.PathLike[str] | None = None,
+    file_column: str | None = None,
+    text_column: str | None = None,
+    method: str = DEFAULT_METHOD,
+    overwrite: bool = False,
+    **options: Any,
+) -> PictureIndex:
+    """Extract features, learn a hash function, encode the pictures, and save it all in `out`.
+
+    A run that is killed resumes when it is called again. An unreadable picture is left out, with a
+    warning; the index's `last_changes` lists them all.
+
+    Args:
+        folder: the pictures, in it or below it. With no text, they are indexed without.
+        out: a new folder for the index.
+        captions: where the text is, if `folder` does not hold it under a usual name.
+        file_column: the caption table's column of file names.
+        text_column: its column of text.
+        method: an unsupervised method that `savh methods` lists.
+        overwrite: replace an index at `out`. Any other folder is never replaced.
+        **options: the fields of `FeatureSettings` (`size=112`) and `TextSettings` (`min_count=3`),
+            the method's parameters (`n_bits=128`), and `n_train`, the most pictures to fit on.
+    """
+    settings = take_settings(FeatureSettings, options)
+    recipe = amend_recipe(Recipe(method, {}, TextSettings(), MAX_TRAINING_PICTURES), None, options)
+    archive = index_archive(out)
+    _check_free(archive, overwrite)
+    scan = Scan([], [])
+    scan.add_source(make_source(folder, captions, file_column, text_column))
+    if not scan.pending:
+        raise ValueError(f"none of the pictures in {folder} can be read")
+    paths = [Path(scan.path_of(entry)) for entry, _ in scan.pending]
+    extractor = make_extractor(settings, paths, recipe.params.get("seed", 0))
+    check_fit(recipe, [entry.text for entry, _ in scan.pending], extractor.n_features)
+
+    with resumable(archive.path, len(paths)) as journal:
+        _, features = extract_pending(scan, extractor, journal)
+        learned = learn(recipe, scan.entries, features)
+        contents = Contents(tuple(scan.sources), extractor=extractor, features=features, **learned)
+        with archive.locked():
+            _check_free(archive, overwrite)
+            contents = write_contents(archive, contents)
+    return PictureIndex(archive, contents, scan.changes)
+
+
+def _check_free(archive: Archive, overwrite: bool) -> None:
+    archive.check_writable()
+    if archive.exists() and not overwrite:
+        raise FileExistsError(
+            f"{archive.path} is already an index; add to it with add() (--add-to), or replace it "
+            "with overwrite=True (--overwrite)"
+        )

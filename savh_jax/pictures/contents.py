@@ -1,0 +1,101 @@
+"""All that a picture index holds, and its form on disk."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from savh_jax.methods.model import Model
+from savh_jax.methods.table import get_method
+from savh_jax.pictures.catalogue import Entries, Entry, Source, relocate
+from savh_jax.pictures.features.extractors import Extractor
+from savh_jax.pictures.features.settings import TextSettings
+from savh_jax.pictures.features.words import Vocabulary
+from savh_jax.pictures.ties import sketch
+from savh_jax.saving import model_as_tree, model_from_tree
+from savh_jax.storage.archive import Archive
+
+__all__ = ["Contents", "Recipe", "index_archive", "read_contents", "write_contents"]
+
+FORMAT_VERSION = 1
+_FOR_SEARCH = (
+    "sources",
+    "entries",
+    "extractor",
+    "recipe",
+    "vocabulary",
+    "model",
+    "codes",
+    "sketches",
+)
+
+
+def _unread() -> np.ndarray:
+    return np.zeros((0, 0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How the hash function is fitted. `params` holds only what the user set."""
+
+    method: str
+    params: dict[str, Any]
+    text: TextSettings
+    n_train: int
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Contents:
+    """`entries` and the arrays have a row a picture.
+
+    A search leaves `features` unread. `sketches` are made from them at each save.
+    """
+
+    sources: tuple[Source, ...]
+    entries: Entries
+    extractor: Extractor
+    recipe: Recipe
+    vocabulary: Vocabulary | None
+    model: Model
+    codes: UInt8[np.ndarray, "n bytes"]
+    features: Float[np.ndarray, "n d"] = dataclasses.field(default_factory=_unread)
+    sketches: Float[np.ndarray, "n 32"] = dataclasses.field(default_factory=_unread)
+
+    def path_of(self, entry: Entry) -> Path:
+        return Path(self.sources[entry.source].folder, entry.name)
+
+
+def index_archive(path: str | os.PathLike[str]) -> Archive:
+    """The folder at `path`, as a place for a picture index."""
+    return Archive(Path(path).expanduser().absolute(), "picture index", FORMAT_VERSION)
+
+
+def write_contents(archive: Archive, contents: Contents) -> Contents:
+    """Replace what the archive holds, in one step. Returns the part that a search needs."""
+    contents = dataclasses.replace(contents, sketches=sketch(contents.features))
+    recipe = contents.recipe
+    samples = {entry.source: entry.name for entry in contents.entries}
+    tree = vars(contents) | {
+        "sources": [(source, samples[number]) for number, source in enumerate(contents.sources)],
+        "entries": contents.entries.lines,
+        "recipe": vars(recipe) | {"text": vars(recipe.text)},
+        "model": model_as_tree(contents.model),
+    }
+    archive.write(tree, about={"method": recipe.method, "saved_at": str(archive.path.resolve())})
+    return dataclasses.replace(contents, features=_unread())
+
+
+def read_contents(archive: Archive, *, features: bool) -> Contents:
+    """Undo `write_contents`. No stored code is run."""
+    about = archive.manifest()["about"]
+    get_method(about["method"])  # defines the types of its model
+    tree = archive.read(only=None if features else _FOR_SEARCH)
+    places = about["saved_at"], archive.path.resolve()
+    tree["sources"] = tuple(relocate(source, sample, *places) for source, sample in tree["sources"])
+    tree["entries"] = Entries(tree["entries"])
+    tree["recipe"] = Recipe(**tree["recipe"] | {"text": TextSettings(**tree["recipe"]["text"])})
+    tree["model"] = model_from_tree(tree["model"])
+    return Contents(**tree)

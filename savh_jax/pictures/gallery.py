@@ -1,0 +1,93 @@
+"""Search results as one HTML file that holds its own thumbnails and runs no script."""
+
+import base64
+import io
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from savh_jax.pictures.features.decoding import UnreadableError, open_picture
+from savh_jax.pictures.features.skipped import warn_of_unreadable
+from savh_jax.storage.files import replacing
+
+if TYPE_CHECKING:
+    from savh_jax.pictures.queries import Match
+
+__all__ = ["MAX_PICTURES", "check_gallery_path", "write_gallery"]
+
+MAX_PICTURES = 10_000
+_THUMBNAIL = 320  # twice its size on the page, for dense screens
+_SIGNATURE = b'<meta name="generator" content="savh_jax gallery">'
+
+
+def check_gallery_path(path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+    """Refuse a path that is not for HTML, or that holds anything but an earlier gallery."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise ValueError(f"a gallery is saved as a file whose name ends in .html, not as {path}")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            if _SIGNATURE not in file.read(500):
+                raise FileExistsError(
+                    f"{path} exists and is not a gallery; replace it with overwrite=True "
+                    "(--overwrite)"
+                )
+    return path
+
+
+def write_gallery(
+    path: str | os.PathLike[str],
+    results: Mapping[Any, Sequence["Match"]],
+    *,
+    title: str = "Search results",
+    overwrite: bool = False,
+) -> Path:
+    """Write a page with a section for each query, and return its path.
+
+    Args:
+        path: an `.html` file. An earlier gallery there is replaced.
+        results: each query's matches. A key that is a `Path` is shown as a picture, and any other
+            as text.
+        title: the page's heading.
+        overwrite: replace even a file that is not a gallery.
+    """
+    import jinja2
+
+    path = check_gallery_path(path, overwrite)
+    if not isinstance(results, Mapping):
+        raise ValueError("results must map each query to its matches, as in {'red shoes': matches}")
+    files = [match.path for found in results.values() for match in found]
+    if len(files) > MAX_PICTURES:
+        raise ValueError(f"a gallery shows at most {MAX_PICTURES:,} pictures, not {len(files):,}")
+    files = list(dict.fromkeys([*(query for query in results if isinstance(query, Path)), *files]))
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = dict(zip(files, pool.map(_thumbnail, files), strict=True))
+    thumbnails = {file: uri for file, uri in outcomes.items() if isinstance(uri, str)}
+    warn_of_unreadable({str(f): e.reason for f, e in outcomes.items() if not isinstance(e, str)})
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = templates.get_template("gallery.html").render(
+        title=title,
+        sections=[(query, isinstance(query, Path), found) for query, found in results.items()],
+        thumbnails=thumbnails,
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))  # a file's name need not be valid Unicode
+    return path
+
+
+def _thumbnail(file: Path) -> str | UnreadableError:
+    """A small copy as a data URI, without the metadata (such as a place) that the file has."""
+    try:
+        image = open_picture(file, _THUMBNAIL // 2)
+    except UnreadableError as error:
+        return error
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    image.info.clear()
+    data = io.BytesIO()
+    image.save(data, "JPEG", quality=88)
+    return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"

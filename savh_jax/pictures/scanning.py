@@ -1,0 +1,146 @@
+"""Comparing folders with an index: which pictures are new, changed, moved or gone."""
+
+import dataclasses
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from savh_jax.data.pictures import read_collection
+from savh_jax.pictures.catalogue import Entry, Source
+from savh_jax.pictures.features.skipped import warn_of_gaps
+from savh_jax.progress import track
+
+__all__ = ["Changes", "Scan"]
+
+
+@dataclasses.dataclass
+class Changes:
+    """What a call did to an index. Each list holds the paths of pictures.
+
+    Attributes:
+        added: new to the index.
+        changed: extracted again, because the file's bytes differ.
+        moved: found under another path.
+        recaptioned: given other text.
+        removed: taken out of the index.
+        already_in: skipped.
+        unreadable: skipped, each with the cause. One that was in the index stays as it was.
+        unmatched: skipped names that have text but no picture.
+    """
+
+    added: list[str] = dataclasses.field(default_factory=list)
+    changed: list[str] = dataclasses.field(default_factory=list)
+    moved: list[str] = dataclasses.field(default_factory=list)
+    recaptioned: list[str] = dataclasses.field(default_factory=list)
+    removed: list[str] = dataclasses.field(default_factory=list)
+    already_in: list[str] = dataclasses.field(default_factory=list)
+    unreadable: dict[str, str] = dataclasses.field(default_factory=dict)
+    unmatched: list[str] = dataclasses.field(default_factory=list)
+
+    def __repr__(self) -> str:
+        """The counts that are not zero, as in "3 added, 1 already in"."""
+        counts = {name.replace("_", " "): len(paths) for name, paths in vars(self).items()}
+        return ", ".join(f"{n:,} {name}" for name, n in counts.items() if n) or "no changes"
+
+
+class Scan:
+    """Works out the changes without decoding a picture.
+
+    Attributes:
+        entries: the index's entries, with new paths, times and text put in.
+        pending: the pictures to extract, each with the row that it replaces, or `None`.
+    """
+
+    def __init__(self, sources: Sequence[Source], entries: Iterable[Entry]) -> None:
+        self.sources, self.entries = list(sources), list(entries)
+        self.pending: list[tuple[Entry, int | None]] = []
+        self.changes = Changes()
+        self._rows = {self.path_of(entry): row for row, entry in enumerate(self.entries)}
+        self._copies = {(entry.name, entry.digest) for entry in self.entries}
+        self._unchecked = defaultdict(list)  # by digest, the rows whose files might have moved
+        for row, entry in enumerate(self.entries):
+            self._unchecked[entry.digest].append(row)
+        self._seen: set[str] = set()
+
+    def path_of(self, entry: Entry) -> str:
+        return os.path.normpath(f"{self.sources[entry.source].folder}/{entry.name}")
+
+    def add_source(self, source: Source) -> None:
+        """Scan a folder. One that the index knows keeps its options, unless `source` sets any."""
+        folders = [known.folder for known in self.sources]
+        if source.folder not in folders:
+            self.sources.append(source)
+            self.scan(len(folders))
+            return
+        number = folders.index(source.folder)
+        if source == Source(source.folder):
+            source = dataclasses.replace(self.sources[number], removed=())
+        self.sources[number] = source
+        self.scan(number)
+
+    def scan(self, number: int) -> None:
+        """Compare one source's folder with the index."""
+        source = self.sources[number]
+        columns = {"file_column": source.file_column, "text_column": source.text_column}
+        collection = read_collection(source.folder, source.captions, **columns)
+        warn_of_gaps(collection)
+        self.changes.unmatched += collection.unmatched
+        removed = set(source.removed)
+        with track("Reading files", len(collection)) as advance:
+            for name, text in zip(collection.names, collection.texts, strict=True):
+                entry = Entry(number, name, text, 0, 0, "")
+                path = self.path_of(entry)
+                if name not in removed and path not in self._seen:  # sources may be nested
+                    try:
+                        self._compare(entry, path)
+                    except OSError as error:
+                        self.changes.unreadable[path] = error.strerror or str(error)
+                    self._seen.add(path)
+                advance(1)
+
+    def _compare(self, entry: Entry, path: str) -> None:
+        row = self._rows.get(path)
+        status = Path(path).stat()
+        entry = entry._replace(size=status.st_size, modified=status.st_mtime_ns)
+        old = None if row is None else self.entries[row]
+        if old is not None and (old.size, old.modified) == (entry.size, entry.modified):
+            entry = entry._replace(digest=old.digest)
+        else:
+            with Path(path).open("rb") as file:
+                entry = entry._replace(digest=hashlib.file_digest(file, "sha256").hexdigest()[:32])
+
+        if row is None and (row := self._moved_row(entry.digest)) is not None:
+            self.changes.moved.append(path)
+            self._keep(row, entry)
+        elif row is None and (entry.name, entry.digest) in self._copies:
+            self.changes.already_in.append(path)
+        elif row is None:
+            self.pending.append((entry, None))
+        else:
+            old = self.entries[row]
+            entry = entry._replace(source=old.source, name=old.name, text=entry.text or old.text)
+            if entry.digest != old.digest:
+                self.pending.append((entry, row))
+            elif not self._keep(row, entry):
+                self.changes.already_in.append(path)
+
+    def _moved_row(self, digest: str) -> int | None:
+        """A row with these bytes whose own file is gone."""
+        rows = self._unchecked.get(digest, [])
+        while rows:
+            if not Path(self.path_of(self.entries[row := rows.pop(0)])).exists():
+                return row
+        return None
+
+    def _keep(self, row: int, entry: Entry) -> bool:
+        """Let `entry` take over a row and its features. Says whether its text is new."""
+        old = self.entries[row]
+        recaptioned = entry.text not in ("", old.text)
+        self.entries[row] = entry._replace(
+            text=entry.text or old.text, is_new=old.is_new or recaptioned
+        )
+        if recaptioned:
+            self.changes.recaptioned.append(self.path_of(entry))
+        return recaptioned

@@ -1,0 +1,58 @@
+"""A first look at the whole product, on the built-in emoji set."""
+
+from typing import Any
+
+import savh_jax as savh
+from savh_jax.data.dataset import Dataset, Split
+from savh_jax.methods.table import DEFAULT_METHOD
+from savh_jax.retrieval.metrics import average_precision
+from savh_jax.studies.references import exact_search_hits
+from savh_jax.studies.trials import describe_split, fit_rows
+
+__all__ = ["run_demo"]
+
+_N_BITS, _K = 64, 100
+_N_SHOWN, _N_NEIGHBORS = 8, 10
+
+
+def run_demo() -> dict[str, Any]:
+    """Sweep with text on and off, then fit and search. The queries shown are the first ones."""
+    data = savh.load_dataset("emoji")
+    split, unseen = (savh.make_split(data, 500, protocol=p) for p in ("collection", "unseen"))
+    searches = {
+        f"{DEFAULT_METHOD}, text on": _N_BITS // 8,
+        f"{DEFAULT_METHOD}, text off": _N_BITS // 8,
+        "exact search on the float features": 4 * data.image.shape[1],
+    }
+    scores = zip(searches.items(), _scores(data, split), _scores(data, unseen), strict=True)
+
+    model = fit_rows(data, split.train, n_bits=_N_BITS)
+    index = savh.build_index(savh.encode(model, data.image[split.database]))
+    shown = split.query[:_N_SHOWN]
+    distances, ids = savh.search(index, savh.encode(model, data.image[shown]), k=_N_NEIGHBORS)
+    return {
+        "about": f"{len(data):,} emoji: DINOv2 features of the pictures, and their keywords.",
+        "protocol": (
+            f"Picture-to-picture mAP@{_K}\n"
+            f"collection: {describe_split(split)}, which are the database\n"
+            f"unseen: {describe_split(unseen)}, none of them in the database"
+        ),
+        "scores": [
+            {"search": name, "bytes a picture": size, "collection": seen, "unseen": new}
+            for (name, size), seen, new in scores
+        ],
+        "searches": [
+            {
+                "query": f"{data.ids[row]} {data.captions[row].rsplit(':', 1)[0]}",
+                "bits apart": f"{apart[0]} to {apart[-1]}",
+                "nearest": " ".join(data.ids[split.database[found]]),
+            }
+            for row, apart, found in zip(shown, distances, ids, strict=True)
+        ],
+    }
+
+
+def _scores(data: Dataset, split: Split) -> list[float]:
+    result = savh.sweep(data, split, {"use_text": [True, False]}, n_bits=_N_BITS, k=_K)
+    exact = average_precision(exact_search_hits(data, split, _K)).mean()
+    return [*result.scores["map"].tolist(), float(exact)]

@@ -1,0 +1,141 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import savh_jax as savh
+from savh_jax.storage.archive import Archive
+from tests.pictures.features.samples import picture, write_pictures, write_table
+
+pytestmark = pytest.mark.filterwarnings("ignore:(found no text|skipped the text)")
+
+
+def assert_saved_and_aligned(index):
+    """On disk, each row holds the code that its file has now."""
+    saved = savh.open_index("index")
+    assert saved.paths == index.paths
+    np.testing.assert_array_equal(saved.codes, saved.encode_pictures(saved.paths))
+
+
+def texts(index):
+    return {match.name: match.text for match in index.search(picture("red", 0), k=999)}
+
+
+def test_adding_keeps_the_old_codes_and_skips_what_is_in(index, home):
+    before = index.codes
+    more = write_pictures(home / "more", [9, 10])
+    (more / "broken.jpg").write_text("no")
+    with pytest.warns(UserWarning, match=r"1 unreadable picture: .*broken\.jpg"):
+        assert repr(index.add("more")) == "3 added, 3 already in, 1 unreadable"
+    np.testing.assert_array_equal(index.codes[:30], before)
+    assert_saved_and_aligned(index)
+    assert repr(index.add(home / "more/../photos")) == "30 already in"
+    assert index.refit_due is None
+
+
+def test_a_failed_add_changes_nothing(index, home, monkeypatch):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Archive, "_commit", fail)
+    with pytest.raises(OSError, match="the disk is full"):
+        index.add(write_pictures(home / "more", [10]))
+    assert len(index) == len(savh.open_index("index")) == 30
+
+
+def test_two_handles_lose_nothing_of_each_other(index, home):
+    savh.open_index("index").add(write_pictures(home / "more", [10]))
+    index.remove("red0.png")
+    assert len(savh.open_index("index")) == 32
+
+
+def test_update_follows_the_folder(index, home):
+    photos = home / "photos"
+    picture("blue", 50).save(photos / "red0.png")
+    picture("green", 50).save(photos / "new.png")
+    (photos / "red1.png").unlink()
+    (photos / "red2.png").rename(photos / "renamed.png")
+    os.utime(photos / "red3.png", (1, 1))
+    write_table(photos / "metadata.csv", [["red4.png", "crimson", ""]])
+    changes = index.update()
+    assert repr(changes) == "1 added, 1 changed, 1 moved, 1 recaptioned, 1 removed, 26 already in"
+    assert (changes.changed, changes.removed) == ([f"{photos}/red0.png"], [f"{photos}/red1.png"])
+    assert_saved_and_aligned(index)
+    now = texts(index)
+    assert [now[f"{name}.png"] for name in ("red4", "red5", "renamed", "new")] == [
+        *("crimson", "red thing", "red thing", "")
+    ]
+    assert repr(index.update()) == "30 already in"
+
+
+def test_a_picture_that_became_unreadable_stays_as_it_was(index, home):
+    before = index.codes
+    (home / "photos/red0.png").write_text("no")
+    with pytest.warns(UserWarning, match="1 unreadable picture"):
+        index.update()
+    np.testing.assert_array_equal(index.codes, before)
+
+
+def test_a_missing_folder_empties_nothing_and_can_be_found_again(index, home):
+    index.update()  # saves this copy's own paths
+    (home / "photos").rename(home / "album")
+    with pytest.raises(FileNotFoundError, match="nothing was changed"):
+        index.update()
+    assert repr(index.add("album")) == "30 moved"
+    assert index.describe()["folders"] == [str(home / "album")]
+
+
+def test_removed_pictures_stay_out_until_they_are_added(index, home):
+    index.add(write_pictures(home / "photos/inner", [10]))
+    assert len(index.remove("red0.png", "photos/blue3.png", home / "photos/inner").removed) == 5
+    assert repr(index.update()) == "28 already in"
+    assert_saved_and_aligned(index)
+    assert len(index.add("photos").added) == 5
+
+
+def test_a_doubtful_removal_removes_nothing(index, home):
+    (home / "more").mkdir()
+    picture("red", 50).save(home / "more/red0.png")
+    index.add("more")
+    for targets, message in [
+        (["red1.png", "absent.png"], "'absent.png' is not in the index"),
+        ([""], "'' is not in the index"),
+        (["red0.png"], "give its path"),
+        (["."], "no pictures"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            index.remove(*targets)
+    assert len(savh.open_index("index")) == 31
+
+
+def test_a_refit_is_called_for_and_learns_new_words_from_stored_features(index, home):
+    index.remove("red0.png", "green0.png", "blue0.png")
+    with pytest.warns(UserWarning, match="refit is due.*unknown in the text of 3 new pictures"):
+        index.add(write_pictures(home / "more", [10], "{colour}ish"))
+    with pytest.raises(ValueError, match="came after the last fit"):
+        index.search(text="redish")
+    shutil.rmtree("photos")
+    shutil.rmtree("more")
+    index.refit(max_words=4)  # "thing" and the three colours
+    with pytest.raises(ValueError, match="too rare"):
+        index.search(text="redish")
+    index.refit(max_words=99)
+    saved = savh.open_index("index")
+    assert saved.refit_due is None
+    assert saved.search(text="redish", k=1)[0].name.startswith("red")
+
+
+def test_a_refit_is_due_when_a_fifth_of_the_pictures_are_new(index, home):
+    index.add(write_pictures(home / "more", [10, 11]))
+    assert index.refit_due is None
+    with pytest.warns(UserWarning, match="did not see 9 of the 39 pictures"):
+        index.add(write_pictures(home / "more", [10, 11, 12]))
+
+
+def test_a_refit_can_change_the_method_and_the_length(index):
+    index.refit(method="itq", n_bits=12)
+    assert index.codes.shape == (30, 2)
+    assert_saved_and_aligned(index)
+    with pytest.raises(ValueError, match="'itq' has no hash function for text"):
+        index.search(text="red")
