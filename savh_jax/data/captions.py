@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from savh_jax.data.folders import is_picture_name
-from savh_jax.data.tables import Table, column_key, read_table
+from savh_jax.data.readers.tables import Table, column_key, read_table
 
 __all__ = ["Caption", "clean_text", "read_captions"]
 

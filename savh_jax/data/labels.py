@@ -6,7 +6,7 @@ import numpy as np
 
 from savh_jax.checks import as_matrix, is_sparse
 
-__all__ = ["as_label_matrix", "pack_labels"]
+__all__ = ["as_label_matrix", "label_pairs", "pack_labels"]
 
 
 class _Pairs(NamedTuple):
@@ -32,6 +32,12 @@ def as_label_matrix(labels: Any) -> np.ndarray:
     matrix = np.zeros((pairs.n_items, n_columns), bool)
     matrix[pairs.rows, columns] = True
     return matrix
+
+
+def label_pairs(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns of the ones in `as_label_matrix(labels)`, without making it."""
+    pairs = _as_pairs(labels, "labels")
+    return pairs.rows, _number_classes([pairs])[0][0]
 
 
 def pack_labels(*label_sets: Any, names: tuple[str, ...] = ()) -> tuple[np.ndarray, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from savh_jax.data.captions import Caption, clean_text
-from savh_jax.data.textfiles import read_lines
+from savh_jax.data.readers.files import read_lines
 
 __all__ = ["find_tags", "read_mirflickr"]
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from savh_jax.data.tables import column_key
-from savh_jax.data.textfiles import SEPARATORS, read_lines
+from savh_jax.data.readers.files import read_lines
+from savh_jax.data.readers.tables import SEPARATORS, column_key
 from savh_jax.data.variables import VALUES_PER_BLOCK, Variable, check_size, stack_rows
 
 __all__ = ["list_numeric"]

@@ -13,7 +13,7 @@ import numpy as np
 from savh_jax.data.captions import Caption, clean_text, read_captions
 from savh_jax.data.folders import PICTURE_SUFFIXES, is_picture_name, list_files, match_names
 from savh_jax.data.mirflickr import find_tags, read_mirflickr
-from savh_jax.data.textfiles import read_text
+from savh_jax.data.readers.files import read_text
 
 __all__ = ["Collection", "list_pictures", "read_collection"]
 

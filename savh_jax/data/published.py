@@ -9,7 +9,7 @@ import numpy as np
 from savh_jax.checks import check_same_rows
 from savh_jax.data.dataset import Dataset
 from savh_jax.data.numeric import list_numeric
-from savh_jax.data.textfiles import read_lines
+from savh_jax.data.readers.files import read_lines
 from savh_jax.data.variables import Variable
 
 __all__ = [

@@ -4,11 +4,13 @@ import numpy as np
 
 from savh_jax.checks import check_choice, check_count
 from savh_jax.data.dataset import Dataset, Split
+from savh_jax.data.labels import label_pairs
 
 __all__ = ["PROTOCOLS", "make_folds", "make_split"]
 
 PROTOCOLS = ("paper", "collection", "unseen", "cross-modal", "stored")
 _CROSS_MODAL_TRAINING_ROWS = 20_000
+_MOST_GAP = 0.1  # of the way from what chance gives to no class in common
 
 
 def make_split(
@@ -18,6 +20,7 @@ def make_split(
     seed: int = 0,
     *,
     protocol: str = "paper",
+    shuffle: bool = False,
 ) -> Split:
     """Divide `data` into queries, a database and training rows.
 
@@ -30,11 +33,13 @@ def make_split(
     | `stored` | the file's | the file's | the file's |
 
     Args:
-        data: the set to divide. The protocols that take its first rows expect it shuffled.
+        data: the set to divide. If its rows are sorted by class, the protocols that take the first
+            rows refuse it without `shuffle`.
         n_queries: how many queries to take.
         n_train: how many training rows to draw at random; `None` takes all that are allowed.
         seed: decides the random choices.
         protocol: a row of the table.
+        shuffle: put the rows in a random order first. `paper` always does, and `stored` never.
     """
     check_choice(protocol, PROTOCOLS, "protocol")
     generator = np.random.default_rng(check_count(seed, "seed", 0))
@@ -47,16 +52,38 @@ def make_split(
             raise ValueError(
                 f"n_queries is {n_queries:,}, which leaves no database in {len(data):,} rows"
             )
-        order = generator.permutation(len(data)) if protocol == "paper" else np.arange(len(data))
+        shuffle = shuffle or protocol == "paper"
+        order = generator.permutation(len(data)) if shuffle else np.arange(len(data))
         query, database = order[:n_queries], order[n_queries:]
         train = database
         if protocol == "unseen":
             train, database = np.split(database, [len(database) // 2])
+        if not shuffle and data.labels is not None:
+            _check_mixed(data.labels, n_queries)
     if n_train is None and protocol == "cross-modal" and len(train) > _CROSS_MODAL_TRAINING_ROWS:
         n_train = _CROSS_MODAL_TRAINING_ROWS
     if n_train is not None:
         train = generator.permutation(train)[: check_count(n_train, "n_train", 1, len(train))]
     return Split(query=query, database=database, train=train)
+
+
+def _check_mixed(labels: np.ndarray, n_queries: int) -> None:
+    """Refuse an order whose start, middle and end differ in classes more than any shuffle's do."""
+    rows, classes = label_pairs(labels)
+    parts = np.digitize(np.arange(len(labels)), [n_queries, (n_queries + len(labels)) // 2])
+
+    def gap(parts: np.ndarray) -> float:
+        counts = np.stack([np.bincount(classes, parts[rows] == part) for part in range(3)])
+        shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+        return np.abs(shares[:, None] - shares).sum(axis=2).max() / 2
+
+    found, generator = gap(parts), np.random.default_rng(0)
+    by_chance = (gap(generator.permutation(parts)) for _ in range(20 + 200_000 // len(labels)))
+    if all(found > chance + _MOST_GAP * (1 - chance) for chance in by_chance):
+        raise ValueError(
+            "the rows are sorted by class, or nearly so: the first ones have other classes than "
+            "the rest, which would make every score wrong; pass shuffle=True"
+        )
 
 
 def make_folds(rows: np.ndarray, n_folds: int = 5, seed: int = 0) -> list[Split]:

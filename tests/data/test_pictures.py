@@ -198,7 +198,7 @@ def test_names_that_differ_only_in_case_or_unicode_form_stay_apart(photos):
         ('{"file": "a.jpg", "text": {"en": "x"}}', {"name": "a.jsonl"}, "must be text"),
         ('{"images": [], "annotations": [{"image_id": 1}]}', {"name": "a.json"}, "no 'caption'"),
         ("[" * 100_000, {"name": "a.json"}, "nested too deeply"),
-        ("PK", {"name": "a.xlsx"}, "export it as CSV"),
+        ("PK", {"name": "a.xlsx"}, "a.xlsx cannot be read"),
     ],
     ids=lambda value: str(value)[:30],
 )

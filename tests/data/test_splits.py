@@ -49,3 +49,26 @@ def test_folds_stay_within_their_rows_and_ask_each_once():
 def test_a_split_that_leaks_or_does_not_fit_is_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("protocol", ["collection", "unseen", "cross-modal"])
+@pytest.mark.parametrize("n_classes", [2, 10, 100])
+@pytest.mark.parametrize("form", [np.asarray, lambda c: c.astype(str), lambda c: np.eye(100)[c]])
+def test_rows_sorted_by_class_need_shuffling(protocol, n_classes, form):
+    classes = np.arange(1000) * n_classes // 1000
+    data = savh.Dataset(np.zeros((1000, 1)), labels=form(classes))
+    with pytest.raises(ValueError, match=r"sorted by class.*shuffle=True"):
+        savh.make_split(data, 100, protocol=protocol)
+    first, second = (
+        savh.make_split(data, 100, None, s, protocol=protocol, shuffle=True) for s in (0, 1)
+    )
+    assert (
+        first.query.tolist() == savh.make_split(data, 100).query.tolist() != second.query.tolist()
+    )
+
+
+@given(st.integers(4, 300), st.integers(1, 50), st.integers(0, 1000))
+def test_rows_in_a_random_order_are_taken_as_they_are(n_rows, n_classes, seed):
+    labels = np.random.default_rng(seed).integers(0, n_classes, n_rows)
+    data = savh.Dataset(np.zeros((n_rows, 1)), labels=labels)
+    assert savh.make_split(data, n_rows // 4, protocol="unseen").query[0] == 0

@@ -1,0 +1,44 @@
+"""What goes wrong while a library reads a file becomes one line that names the file."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+__all__ = ["read_lines", "read_text", "reading"]
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn what the block raises into a `ValueError`. The system's own refusals stay `OSError`."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise ValueError(f"{path} is a pipe or a device; save its contents to a file")
+    with path.open("rb") as file:
+        if file.read(23) == b"version https://git-lfs":
+            raise ValueError(f"{path} is a Git LFS pointer; fetch the file with `git lfs pull`")
+    try:
+        yield
+    except ImportError:
+        raise ModuleNotFoundError(
+            f"reading {path} needs the 'tables' extra (pyarrow and python-calamine); install it "
+            "from savh_jax's folder with: pip install '.[tables]'"
+        ) from None
+    except Exception as error:  # a parser that meets bad bytes may raise anything
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise ValueError(f"{path} cannot be read: {cause}") from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Yield the lines of a UTF-8 file, with any kind of line ending turned into a line feed."""
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        try:
+            for line in file:
+                if "\0" in line:  # UTF-16 can be valid UTF-8
+                    raise UnicodeError
+                yield line
+        except UnicodeError:
+            raise ValueError("it is not UTF-8 text; save it as UTF-8 ('CSV UTF-8')") from None
+
+
+def read_text(path: Path) -> str:
+    """Return the whole of a UTF-8 file."""
+    return "".join(read_lines(path))

@@ -1,0 +1,225 @@
+"""Tables with named columns: CSV and its relatives, spreadsheets, Parquet, JSON and JSON Lines.
+
+Every value stays text, so that "NA", "null" and "007" survive.
+"""
+
+import csv
+import io
+import itertools
+import json
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from savh_jax.data.readers.files import read_lines, read_text, reading
+
+__all__ = ["SEPARATORS", "Table", "column_key", "read_json", "read_table"]
+
+SEPARATORS = "\t;|,"
+"""The separators of tables, the one least likely to occur inside a value first."""
+
+_LINES_ABOVE_HEADER = 50
+_Test = Callable[[str], bool]
+
+
+class Table(NamedTuple):
+    """Column names as written, and rows that map a column's `column_key` to its value."""
+
+    columns: Sequence[str]
+    rows: Sequence[dict[str, Any]]
+
+
+def column_key(name: str) -> str:
+    """Reduce a column's name so that "File Name", "fileName" and "file_name" are equal."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+def read_table(path: Path, is_header: _Test, is_file_name: _Test) -> Table:
+    """Read a table of pictures. Its suffix says which format it has.
+
+    Args:
+        path: the file.
+        is_header: recognises a cell of the header, which a title may stand above.
+        is_file_name: recognises a picture's name. Two columns with no header, and JSON that maps
+            names to text, get the columns `file_name` and `caption`.
+    """
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".jsonl", ".ndjson", ".parquet"):
+        return _from_records(path, _read_records(path, is_file_name))
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        rows = _read_sheet(path)
+        start, header = _find_header(rows[:_LINES_ABOVE_HEADER], is_header, is_file_name)
+        return _from_cells(path, header, dict(enumerate(rows[start:], start + 1)), ",")
+    lines = list(read_lines(path))
+
+    def top(separator: str) -> list[list[str]]:
+        return [line.replace('"', "").split(separator) for line in lines[:_LINES_ABOVE_HEADER]]
+
+    def evidence(separator: str) -> tuple[bool, int, int]:
+        rows = [row for row in top(separator) if len(row) > 1]
+        named = sum(any(map(is_file_name, row)) for row in rows)
+        return any(map(is_header, itertools.chain(*rows))), named, len(rows)
+
+    separator = max(SEPARATORS, key=evidence)
+    start, header = _find_header(top(separator), is_header, is_file_name)
+    if start:
+        separator += " " * (len(header) > 1 and all(name[:1] == " " for name in header[1:]))
+        header = _split(path, lines[start - 1], start, separator).get(start, [])
+    cells = _split(path, "".join(lines[start:]), start + 1, separator)
+    for number, row in cells.items():  # two stray quotation marks make one cell of many rows
+        for line in (line for cell in row for line in cell.split("\n")[1:]):
+            if any(map(is_file_name, line.split(separator)[:-1])):
+                raise ValueError(f"{path}, line {number} opens a quotation mark that runs on")
+    return _from_cells(path, header, cells, separator)
+
+
+def read_json(path: Path, text: str | None = None, line: int = 1) -> Any:
+    """Parse a JSON file, or its `text` from `line` on. Numbers stay text, and NaN is `None`."""
+    text = read_text(path) if text is None else text
+    try:
+        return json.loads(text.rstrip(), parse_int=str, parse_float=str, parse_constant={}.get)
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}); .json is for "
+            "one document, and .jsonl for a record a line"
+        ) from None
+    except RecursionError:
+        raise ValueError(f"{path} is nested too deeply to be a table") from None
+
+
+def _read_records(path: Path, is_file_name: _Test) -> Any:
+    if path.suffix.lower() == ".parquet":
+        with reading(path):
+            import pyarrow.parquet
+
+            records = pyarrow.parquet.read_table(path).to_pylist()
+        return read_json(path, json.dumps(records, default=str))
+    if path.suffix.lower() != ".json":
+        lines = enumerate(read_lines(path), 1)
+        return [read_json(path, line, number) for number, line in lines if line.strip()]
+    if not isinstance(document := read_json(path), dict):
+        return document
+    if "images" in document and "annotations" in document:
+        return _coco_records(path, document)
+    if any(map(is_file_name, document)):
+        return [
+            {**(value if isinstance(value, dict) else {"caption": value}), "file_name": name}
+            for name, value in document.items()
+        ]
+    lists = [value for value in document.values() if isinstance(value, list)]
+    return lists[0] if len(lists) == 1 else document
+
+
+def _coco_records(path: Path, document: dict[str, Any]) -> list[dict[str, Any]]:
+    try:
+        images = {image["id"]: image for image in document["images"]}
+        if len(images) < len(document["images"]):
+            raise ValueError(f"{path} gives one id to several entries of 'images'")
+        return [
+            images.get(note["image_id"], {"file_name": f"(image_id {note['image_id']})"})
+            | {"caption": note["caption"]}
+            for note in document["annotations"]
+        ]
+    except (KeyError, TypeError) as error:
+        found = f"an entry has no {error}" if isinstance(error, KeyError) else "it has other types"
+        raise ValueError(
+            f"{path} is not COCO caption JSON, whose images have 'id' and 'file_name' and whose "
+            f"annotations have 'image_id' and 'caption': {found}"
+        ) from None
+
+
+def _from_records(path: Path, records: Any) -> Table:
+    if not isinstance(records, list) or not all(isinstance(item, dict) for item in records):
+        raise ValueError(
+            f'{path} must hold records such as {{"file_name": "a.jpg", "caption": "a cat"}}'
+        )
+    keys = {name: column_key(name) for name in dict.fromkeys(itertools.chain(*records))}
+    rows = [{keys[name]: value for name, value in record.items()} for record in records]
+    for number, (row, record) in enumerate(zip(rows, records, strict=True), 1):
+        if len(row) < len(record):
+            raise ValueError(f"{path}, record {number} has a key twice: {', '.join(record)}")
+    return Table(list({key: name for name, key in keys.items()}.values()), rows)
+
+
+def _read_sheet(path: Path) -> list[list[str]]:
+    import pandas as pd
+
+    with reading(path):
+        book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
+    names = [name for name, sheet in book.items() if sheet.size]
+    if len(names) > 1:
+        warnings.warn(f"{path}: read the sheet {names[0]!r}, and not {names[1:]}", stacklevel=1)
+    return book[names[0]].to_numpy().tolist() if names else []
+
+
+def _find_header(
+    rows: list[list[str]], is_header: _Test, is_file_name: _Test
+) -> tuple[int, list[str]]:
+    """Return how many rows stand above the first picture's, and the header's cells."""
+    end = next((i for i, row in enumerate(rows) if row[1:] and any(map(is_file_name, row))), None)
+    # A title may hold a column's name too, but it has fewer cells than the header.
+    ranks = [(any(map(is_header, row)), sum(bool(c.strip()) for c in row)) for row in rows[:end]]
+    best = max(ranks, default=(False, 0))
+    if not ranks or (end is not None and best < (False, 2) and is_file_name(rows[end][0])):
+        return 0, ["file_name", "caption"]
+    start = ranks.index(best) + 1 if end is None else len(ranks) - ranks[::-1].index(best)
+    return start, rows[start - 1]
+
+
+def _split(path: Path, text: str, first: int, separator: str) -> dict[int, list[str]]:
+    """Return the cells of each row of `text`, by line number. `separator` may end in a space."""
+    import pandas as pd
+
+    mark, padded = re.escape(separator[0]), len(separator) > 1
+    opening = rf'(?<![^\n{mark}]){" *" * padded}"'
+    # With whole quoted cells taken out, a cell can start with a quotation mark only by mistake, or
+    # between tabs, which scripts write with no quoting.
+    bare = re.sub(
+        rf'{opening}(?:[^"]|"")*+" *(?![^\n{mark}])', lambda m: "\r" * m[0].count("\n"), text
+    )
+    if (stray := re.search(opening, bare)) and separator != "\t":
+        number = first + len(re.findall("[\r\n]", bare[: stray.start()]))
+        raise ValueError(f"{path}, line {number} has a quotation mark that is not closed")
+    width = 1 + max(line.count(separator[0]) for line in (text if stray else bare).split("\n"))
+    with reading(path):
+        rows = pd.read_csv(
+            io.StringIO(text),
+            sep=separator[0],
+            names=range(width),
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=padded,
+            quoting=csv.QUOTE_NONE if stray else csv.QUOTE_MINIMAL,
+            low_memory=False,
+        ).to_numpy()
+    numbers = itertools.accumulate((1 + "".join(row).count("\n") for row in rows), initial=first)
+    return dict(zip(numbers, rows.tolist(), strict=False))
+
+
+def _from_cells(path: Path, header: list[str], rows: dict[int, list[str]], separator: str) -> Table:
+    room = len(header)
+    for cells in (header, *rows.values()):
+        while cells and not cells[-1].strip():
+            cells.pop()
+    width = len(header)
+    # Tables that were joined end to end repeat the header.
+    rows = {number: cells for number, cells in rows.items() if cells and cells != header}
+    if spilt := {number: cells for number, cells in rows.items() if len(cells) > width > 1}:
+        lengths = [sum(len("".join(row[i : i + 1])) for row in rows.values()) for i in range(width)]
+        for number, cells in spilt.items():
+            # Text that was cut at its own commas goes on with a space, or is the longest column's.
+            spaced = [cell.startswith(" ") for cell in cells]
+            certain = width == 2 or (all(spaced[width:]) and not any(spaced[:width]))
+            problem = f"{path}, line {number} has {len(cells)} cells, but the header has {width}"
+            if not certain and (any(spaced[:width]) or lengths[-1] < max(lengths)):
+                raise ValueError(f"{problem}; name every column, and quote text with a separator")
+            if not certain and len(cells) > room:
+                warnings.warn(f"{problem}; the rest was taken as {header[-1]!r}", stacklevel=1)
+            cells[width - 1 :] = [separator.join(cells[width - 1 :])]
+    keys = [column_key(name) for name in header]
+    records = [dict(zip(keys, cells, strict=False)) for cells in rows.values()]
+    return Table([name.strip() for name in header], records)
