@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 import savh_jax
+from savh_jax.cli.output import printable, set_up_streams
 
 __all__ = ["main"]
 
@@ -43,6 +44,7 @@ _MISTAKE, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status. A user's mistake gives one line and 2."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    set_up_streams()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
@@ -64,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"savh: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    print(f"savh: {kind}: {printable(message)}", file=sys.stderr)
 
 
 def _app() -> typer.Typer:

@@ -1,6 +1,5 @@
 """Options and output that the commands for pictures share."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from savh_jax.cli.options import parse_pairs, parse_value
-from savh_jax.cli.output import print_json, print_table
+from savh_jax.cli.output import print_json, print_table, printable
 from savh_jax.pictures.features.settings import FeatureSettings, TextSettings
 
 if TYPE_CHECKING:
@@ -81,8 +80,8 @@ def print_state(index: "PictureIndex", path: Path, json: bool) -> None:
         return
     done = f"{changes}; " if any(vars(changes).values()) else ""
     print(
-        f"{path}: {done}{state['pictures']:,} in the index, {state['with_text']:,} with text; "
-        f"{state['n_bits']} bits by {state['method']}"
+        f"{printable(path)}: {done}{state['pictures']:,} in the index, "
+        f"{state['with_text']:,} with text; {state['n_bits']} bits by {state['method']}"
     )
 
 
@@ -99,15 +98,11 @@ def print_matches(results: Mapping[Any, Sequence["Match"]]) -> None:
             {
                 "rank": rank,
                 "distance": distance,
-                "picture": _printable(path.relative_to(here) if here in path.parents else path),
+                "picture": path.relative_to(here) if here in path.parents else path,
                 "text": text if len(text) <= 80 else f"{text[:79]}…",
             }
             for rank, (_, path, text, distance, _) in enumerate(matches, 1)
         ]
-        print_table(rows, ("\n" if number else "") + _printable(query))
-
-
-def _printable(name: Any) -> str:
-    """A file's name need not be valid Unicode, and may hold codes that a terminal would obey."""
-    text = os.fsencode(name).decode(errors="replace")
-    return "".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+        if number:
+            print()
+        print_table(rows, str(query))
