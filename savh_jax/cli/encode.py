@@ -27,8 +27,11 @@ def command(
     from savh_jax.checks import check_choice
     from savh_jax.data.loading import load_matrix
     from savh_jax.storage.files import replacing
+    from savh_jax.storage.outputs import Output, check_output
 
-    options.refuse_existing(out, overwrite)
+    if out is not None:
+        kind = Output("file of codes", (".npy",))
+        check_output(out, kind, overwrite=overwrite, inputs=[features, variable])
     check_choice(modality, ("image", "text"), "modality")
     loaded = savh.load(model)
     matrix = load_matrix(features, variable=variable, role=modality)

@@ -37,9 +37,7 @@ def command(
     from savh_jax.studies.trials import choose_split, describe_model, fit_rows, origin_of
 
     params = options.method_parameters(method, param, n_bits=bits, seed=seed)
-    archive = archive_for(out, "model")
-    archive.check_writable()
-    options.refuse_existing(out if archive.exists() else None, overwrite)
+    archive_for(out, "model").check_output(overwrite=overwrite, inputs=[checkpoint])
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
     wanted = any(choice is not None for choice in (dataset.split, protocol, queries, train))
     split = choose_split(dataset, protocol, queries, train, seed) if wanted else None

@@ -73,9 +73,3 @@ def method_parameters(method: str, pairs: Iterable[str] | None, **defaults: Any)
 
     values = defaults | {name: parse_value(text) for name, text in parse_pairs(pairs).items()}
     return {name: check_value(get_method(method).params, name, v) for name, v in values.items()}
-
-
-def refuse_existing(path: Path | None, overwrite: bool) -> None:
-    """Check, before any work, that nothing would be replaced unasked."""
-    if path is not None and path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists; pass --overwrite to replace it")

@@ -19,7 +19,9 @@ def command(
 ) -> None:
     """Write a run's tables (Markdown, LaTeX, CSV), its figures (PNG, PDF) and one HTML page."""
     import savh_jax as savh
+    from savh_jax.report.writing import check_report
 
-    options.refuse_existing(out, overwrite)
-    page = savh.write_report(run, out)
+    if out is not None:
+        check_report(out, overwrite=overwrite, renew=False)
+    page = savh.write_report(run, out, overwrite=overwrite)
     print_json({"page": str(page)}) if json else print(f"Report: {page}")

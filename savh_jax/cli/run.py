@@ -30,12 +30,14 @@ def command(
     """Run an experiment, print its tables and write its report. Repeat the command to resume."""
     import savh_jax as savh
     from savh_jax.report.tables import as_markdown
+    from savh_jax.report.writing import check_report
     from savh_jax.studies.config import parse_changes
 
     changes = parse_changes(options.parse_pairs(change)) | (
         {"datasets": dataset} if dataset else {}
     )
     out = out or Path("runs") / config.stem
+    check_report(out / "report")
     findings = savh.run_experiment(config, out, data_dir=data_dir, **changes)
     page = savh.write_report(out)
     if json:

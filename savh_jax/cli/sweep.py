@@ -60,7 +60,7 @@ def command(
     params = options.method_parameters(method, param, n_bits=bits, seed=seed)
     axes = {name: _parse_axis(text, random) for name, text in options.parse_pairs(grid).items()}
     for path in out or ():
-        check_result_path(path, overwrite=overwrite, resuming=checkpoint is not None)
+        check_result_path(path, overwrite, checkpoint, inputs=[data, image, text, labels])
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
     chosen = [choose_split(dataset, protocol, queries, train, seed + i) for i in range(splits or 1)]
     result = savh.sweep(

@@ -15,9 +15,11 @@ from savh_jax.data.numpyfiles import write_npz
 from savh_jax.data.published import is_nuswide, keep_frequent_concepts
 from savh_jax.data.sources import list_file, list_variables
 from savh_jax.data.variables import Variable
+from savh_jax.storage.outputs import Output, check_output
 
-__all__ = ["load_dataset", "load_labels", "load_matrix", "save_dataset"]
+__all__ = ["DATASET_FILE", "load_dataset", "load_labels", "load_matrix", "save_dataset"]
 
+DATASET_FILE = Output("data set", (".npz",))
 _ROLES = ("image", "text", "labels")
 _SPLIT_PARTS = ("query", "database", "train")
 _NUSWIDE_CONCEPTS = 10
@@ -81,11 +83,7 @@ def save_dataset(data: Dataset, path: str | Path) -> None:
     """Write `data` to a `.npz` file, which replaces any that is there, whole or not at all."""
     if not isinstance(data, Dataset):
         raise ValueError(f"data must be a Dataset, but it is a {type(data).__name__}")
-    path = Path(path).expanduser()
-    if path.suffix != ".npz":
-        raise ValueError(f"a data set's file name must end in .npz, and {path} does not")
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder")
+    path = check_output(path, DATASET_FILE, overwrite=True)
     values = {name: getattr(data, name) for name in ("image", "text", "labels", "ids", "captions")}
     values |= {f"side/{name}": value for name, value in data.side.items()}
     if data.split is not None:

@@ -14,7 +14,6 @@ from savh_jax.pictures.learning import MAX_TRAINING_PICTURES, amend_recipe, chec
 from savh_jax.pictures.picture_index import PictureIndex
 from savh_jax.pictures.scanning import Scan
 from savh_jax.pictures.upkeep import extract_pending
-from savh_jax.storage.archive import Archive
 
 __all__ = ["index_pictures"]
 
@@ -49,7 +48,7 @@ def index_pictures(
     settings = take_settings(FeatureSettings, options)
     recipe = amend_recipe(Recipe(method, {}, TextSettings(), MAX_TRAINING_PICTURES), None, options)
     archive = index_archive(out)
-    _check_free(archive, overwrite)
+    archive.check_output(overwrite=overwrite)
     scan = Scan([], [])
     scan.add_source(make_source(folder, captions, file_column, text_column))
     if not scan.pending:
@@ -63,15 +62,6 @@ def index_pictures(
         learned = learn(recipe, scan.entries, features)
         contents = Contents(tuple(scan.sources), extractor=extractor, features=features, **learned)
         with archive.locked():
-            _check_free(archive, overwrite)
+            archive.check_output(overwrite=overwrite)
             contents = write_contents(archive, contents)
     return PictureIndex(archive, contents, scan.changes)
-
-
-def _check_free(archive: Archive, overwrite: bool) -> None:
-    archive.check_writable()
-    if archive.exists() and not overwrite:
-        raise FileExistsError(
-            f"{archive.path} is already an index; add to it with add() (--add-to), or replace it "
-            "with overwrite=True (--overwrite)"
-        )

@@ -17,6 +17,7 @@ from savh_jax.pictures.features.words import Vocabulary
 from savh_jax.pictures.ties import sketch
 from savh_jax.saving import model_as_tree, model_from_tree
 from savh_jax.storage.archive import Archive
+from savh_jax.storage.outputs import local_path
 
 __all__ = ["Contents", "Recipe", "index_archive", "read_contents", "write_contents"]
 
@@ -70,7 +71,7 @@ class Contents:
 
 def index_archive(path: str | os.PathLike[str]) -> Archive:
     """The folder at `path`, as a place for a picture index."""
-    return Archive(Path(path).expanduser().absolute(), "picture index", FORMAT_VERSION)
+    return Archive(local_path(path).absolute(), "picture index", FORMAT_VERSION)
 
 
 def write_contents(archive: Archive, contents: Contents) -> Contents:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import UInt8
 
 from savh_jax.storage.files import replacing, write_text
+from savh_jax.storage.outputs import Output, check_output
 
 __all__ = ["export_codes"]
 
@@ -19,14 +20,12 @@ def export_codes(
     codes: UInt8[np.ndarray, "n bytes"], pictures: Sequence[str], path: Path, overwrite: bool
 ) -> tuple[Path, Path]:
     """Write the codes to `path`, and each row's picture to `<path>.json`. Returns both paths."""
-    if path.suffix not in (".npy", *_FAISS_SUFFIXES):
-        raise ValueError(f"the name of an export must end in .npy, .faiss or .index, unlike {path}")
-    listing = path.with_name(f"{path.name}.json")
-    for target in (path, listing):
-        if target.exists() and not overwrite:
-            raise FileExistsError(f"{target} exists; replace it with overwrite=True (--overwrite)")
+    path = check_output(
+        path, Output("file of codes", (".npy", *_FAISS_SUFFIXES)), overwrite=overwrite
+    )
+    listing = check_output(f"{path}.json", overwrite=overwrite)
     with replacing(path) as file:
-        if path.suffix in _FAISS_SUFFIXES:
+        if path.suffix.lower() in _FAISS_SUFFIXES:
             file.write(_faiss_header(codes) + codes.tobytes())
         else:
             np.save(file, codes)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from savh_jax.pictures.features.decoding import UnreadableError, open_picture
 from savh_jax.pictures.features.skipped import warn_of_unreadable
 from savh_jax.storage.files import replacing
+from savh_jax.storage.outputs import Output, check_output, holds
 
 if TYPE_CHECKING:
     from savh_jax.pictures.queries import Match
@@ -20,21 +21,12 @@ __all__ = ["MAX_PICTURES", "check_gallery_path", "write_gallery"]
 MAX_PICTURES = 10_000
 _THUMBNAIL = 320  # twice its size on the page, for dense screens
 _SIGNATURE = b'<meta name="generator" content="savh_jax gallery">'
+_GALLERY = Output("gallery", (".html", ".htm"), holds(_SIGNATURE))
 
 
 def check_gallery_path(path: str | os.PathLike[str], overwrite: bool = False) -> Path:
     """Refuse a path that is not for HTML, or that holds anything but an earlier gallery."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise ValueError(f"a gallery is saved as a file whose name ends in .html, not as {path}")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            if _SIGNATURE not in file.read(500):
-                raise FileExistsError(
-                    f"{path} exists and is not a gallery; replace it with overwrite=True "
-                    "(--overwrite)"
-                )
-    return path
+    return check_output(path, _GALLERY, overwrite=overwrite, renew=True)
 
 
 def write_gallery(

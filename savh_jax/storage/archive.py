@@ -14,7 +14,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import filelock
 import numpy as np
 
 from savh_jax.storage.arrays import load_arrays, save_arrays
+from savh_jax.storage.outputs import Output, StrPath, check_output, local_path
 from savh_jax.storage.trees import describe, rebuild, templates
 
 __all__ = ["Archive", "read_manifest"]
@@ -48,7 +49,7 @@ class Archive:
     """A folder for one `kind` of tree, which this release writes in format `version`."""
 
     def __init__(self, path: str | os.PathLike[str], kind: str, version: int) -> None:
-        self.path = Path(path).expanduser()
+        self.path = local_path(path)
         self.kind, self.version = kind, version
         self._lock = filelock.FileLock(self.path / _LOCK, blocking=False)
 
@@ -56,22 +57,20 @@ class Archive:
         """Say whether a save to this folder has ever finished."""
         return (self.path / _MANIFEST).exists()
 
-    def check_writable(self) -> None:
-        """Refuse a path that holds anything but an archive of this kind, or an unfinished one."""
+    def check_output(self, *, overwrite: bool, inputs: Iterable[StrPath | None] = ()) -> None:
+        """Apply `outputs.check_output`. What a killed first save has left is no obstacle."""
+        kind = Output(f"saved {self.kind}", recognises=self._is_own, is_folder=True)
+        check_output(self.path, kind, overwrite=overwrite, renew=not self.exists(), inputs=inputs)
+
+    def _is_own(self, path: Path) -> bool:
         if self.exists():
-            self.manifest()
-        elif self.path.exists() and not (
-            self.path.is_dir()
-            and all(p.name == _LOCK or _GENERATION.fullmatch(p.name) for p in self.path.iterdir())
-        ):
-            raise FileExistsError(
-                f"{self.path} exists and is not a saved {self.kind}; choose another path"
-            )
+            return bool(self.manifest())
+        return all(p.name == _LOCK or _GENERATION.fullmatch(p.name) for p in path.iterdir())
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The system frees the lock if this process dies."""
-        self.check_writable()
+        self.check_output(overwrite=True)
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             self._lock.acquire()

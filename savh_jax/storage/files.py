@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,31 +14,46 @@ from typing import IO, Any
 
 import numpy as np
 
-__all__ = ["as_csv", "as_json", "replacing", "write_text"]
+from savh_jax.storage.outputs import StrPath, check_output
+
+__all__ = ["as_csv", "as_json", "copy_access", "replacing", "write_text"]
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only if the block ends without an error."""
-    path = Path(path).expanduser()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".savh-{uuid.uuid4().hex}.tmp")
+def replacing(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only if the block ends without an error.
+
+    A file that is replaced keeps its mode, and a link keeps pointing to it. Whether it may be
+    replaced is for the caller to ask `check_output`, before the work.
+    """
+    target = check_output(path, overwrite=True).resolve()
+    draft = target.with_name(f".savh-{uuid.uuid4().hex}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
+            copy_access(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise OSError(f"could not write {path}: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def write_text(path: StrPath, text: str) -> None:
     """Replace `path` with `text` in UTF-8."""
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def copy_access(old: Path, new: Path) -> None:
+    """Give `new` the mode and the group of `old`, if that exists and the disk keeps them."""
+    with contextlib.suppress(OSError):
+        shutil.copymode(old, new)
+        if os.name == "posix":
+            os.chown(new, -1, old.stat().st_gid)
 
 
 def as_json(value: Any) -> str:

@@ -12,7 +12,7 @@ import jax
 from savh_jax.hosts import agreed, in_step, to_host
 from savh_jax.storage.archive import Archive
 
-__all__ = ["Journal", "open_journal"]
+__all__ = ["Journal", "open_journal", "saved_identity"]
 
 FORMAT_VERSION = 1
 _WORK_PER_SAVE = 40  # work this many times as long as a save takes, so that saves cost 2.5%
@@ -88,6 +88,12 @@ def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> I
                 journal.save()
             raise
         journal.save()
+
+
+def saved_identity(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The `identity` of the checkpoint at `path`; empty if nothing has been saved there."""
+    archive = Archive(path, "checkpoint", FORMAT_VERSION)
+    return archive.manifest()["about"] if archive.exists() else {}
 
 
 def _check_identity(archive: Archive, identity: Mapping[str, Any]) -> None:

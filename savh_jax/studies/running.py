@@ -9,6 +9,7 @@ from typing import Any
 from savh_jax.checks import check_choice
 from savh_jax.provenance import data_checksum, environment
 from savh_jax.storage.journal import Journal, open_journal
+from savh_jax.storage.outputs import Output, check_output
 from savh_jax.studies.config import read_toml, validated
 from savh_jax.studies.datasets import DatasetConfig, SplitConfig, find_dataset
 from savh_jax.studies.experiment import Experiment, Source
@@ -28,6 +29,19 @@ KINDS = {
 """Where each kind of experiment is defined, under `savh_jax.studies.kinds`."""
 
 _IDENTITY = {"kind", "protocol", "seed", "k", "preprocess"}
+
+
+def _is_run(folder: Path) -> bool:
+    """A run has a `checkpoint` folder, and until it has findings nothing else but `sweeps`."""
+    names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
+    return "checkpoint" in names and (
+        names <= {"checkpoint", "sweeps"}
+        or "findings.json" in names
+        or any((folder / "checkpoint").glob("savh.*"))
+    )
+
+
+_RUN = Output("run's folder", recognises=_is_run, is_folder=True)
 
 
 def load_experiment(
@@ -66,19 +80,14 @@ def run_experiment(
         **changes: values to use in place of the file's, as in `n_splits=3`.
     """
     experiment, datasets = load_experiment(config, **changes)
-    folder, data_dir = Path(out), Path(data_dir).expanduser()
+    folder, data_dir = check_output(out, _RUN, renew=True), Path(data_dir).expanduser()
     for dataset in datasets.values():
         dataset.locate(data_dir)
-    checkpoint = folder / "checkpoint"
-    if folder.exists() and not (
-        checkpoint.is_dir() or (folder.is_dir() and not any(folder.iterdir()))
-    ):
-        raise FileExistsError(f"{folder} exists and is not a run's folder; choose another")
 
     found: list[Table | Figure] = []
     checksums = {}
     identity = experiment.model_dump(include=_IDENTITY) | {"config": Path(config).stem}
-    with open_journal(checkpoint, identity) as journal:
+    with open_journal(folder / "checkpoint", identity) as journal:
         for key, dataset in datasets.items():
             source = _prepare(experiment, key, dataset, data_dir, folder, journal)
             checksums[key] = source.checksum

@@ -1,8 +1,10 @@
 """A sweep's scores, with the record that reruns it, as arrays, tables and files."""
 
+import csv
+import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +15,8 @@ from savh_jax.checks import check_known
 from savh_jax.data.dataset import Split
 from savh_jax.storage.checksums import checksum
 from savh_jax.storage.files import as_csv, as_json, write_text
+from savh_jax.storage.journal import saved_identity
+from savh_jax.storage.outputs import Output, check_output
 from savh_jax.sweeps.grid import Axes, list_points, names_of
 
 if TYPE_CHECKING:
@@ -154,15 +158,31 @@ def _written(text: str, path: str | os.PathLike[str] | None) -> str:
     return text
 
 
-def check_result_path(path: Path, *, overwrite: bool, resuming: bool) -> None:
-    """Check, before a sweep, where its result is to go. A resumed sweep may replace a result."""
-    if path.suffix.lower() not in (".json", ".csv"):
-        raise ValueError(f"a result is written as .json or .csv, and {path} is neither")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            start = file.readline(1 << 16)
-        if not (resuming and (_KIND.encode() in start or b",split_rows" in start)):
-            raise FileExistsError(f"{path} exists; pass --overwrite to replace it")
+def check_result_path(
+    path: Path, overwrite: bool, checkpoint: Path | None, inputs: Iterable[str | None]
+) -> None:
+    """Check, before a sweep, where its result is to go. A resumed sweep renews its own result."""
+    kind = Output("sweep result", (".json", ".csv"), lambda file: bool(_settings_in(file)))
+    identity = {} if checkpoint is None else saved_identity(checkpoint)
+    found = _settings_in(path) if identity else {}
+    is_same_sweep = set(identity.get("the swept parameters", ())) <= set(found) and all(
+        found[name] == ("" if value is None else str(value))
+        for name, value in identity.items()
+        if name in found
+    )
+    renew = bool(found) and is_same_sweep
+    check_output(path, kind, overwrite=overwrite, renew=renew, inputs=[*inputs, checkpoint])
+
+
+def _settings_in(path: Path) -> dict[str, Any]:
+    """The first row that `to_csv` gives for the result in a file; empty for any other file."""
+    try:
+        is_table = path.suffix.lower() == ".csv"
+        text = path.expanduser().read_text("utf-8") if is_table else load_result(path).to_csv()
+        row = next(csv.DictReader(io.StringIO(text)), {})
+    except (OSError, ValueError, csv.Error):
+        return {}
+    return row if "split_rows" in row else {}
 
 
 def load_result(path: str | os.PathLike[str]) -> SweepResult:

@@ -77,7 +77,7 @@ def test_the_whole_flow(run, home, tiny):
         ("search index", "give a picture"),
         ("search photos -t red", "was not saved by savh_jax"),
         ("search index -t zebra", "knows no word"),
-        ("search index -t red --html photos/red0.png", "ends in .html"),
+        ("search index -t red --html photos/red0.png", "must end in .html"),
     ],
 )
 def test_a_mistake_gives_one_line(run, home, line, message):
@@ -126,7 +126,7 @@ def test_the_gallery_marks_lost_pictures_and_replaces_only_its_own_kind(index, h
         page = Page(savh.write_gallery("page.html", found))
     assert len(page.images) == page.text.count("cannot be read") == 1
     (home / "mine.html").write_text("<p>mine")
-    with pytest.raises(FileExistsError, match="is not a gallery"):
+    with pytest.raises(FileExistsError, match="--overwrite"):
         savh.write_gallery("mine.html", found)
 
 

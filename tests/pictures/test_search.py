@@ -115,7 +115,7 @@ def test_three_pictures_with_no_text_and_no_download(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "out", "options", "message"),
     [
-        ("photos", "index", {}, "already an index"),
+        ("photos", "index", {}, "--overwrite"),
         ("photos", "photos", {"overwrite": True}, "is not a saved picture index"),
         ("one", "new", {}, "needs at least 2"),
         ("absent", "new", {}, "there is no folder"),

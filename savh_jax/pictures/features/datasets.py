@@ -8,13 +8,14 @@ import numpy as np
 
 from savh_jax.checks import check_count, check_known
 from savh_jax.data.dataset import Dataset
-from savh_jax.data.loading import save_dataset
+from savh_jax.data.loading import DATASET_FILE, save_dataset
 from savh_jax.data.pictures import read_collection
 from savh_jax.pictures.features.extraction import extract, resumable
 from savh_jax.pictures.features.extractors import make_extractor
 from savh_jax.pictures.features.settings import FeatureSettings, TextSettings, take_settings
 from savh_jax.pictures.features.skipped import warn_of_gaps, warn_of_unreadable
 from savh_jax.pictures.features.words import fit_vocabulary
+from savh_jax.storage.outputs import check_output
 
 __all__ = ["extract_features"]
 
@@ -49,7 +50,7 @@ def extract_features(
     image, text = take_settings(FeatureSettings, options), take_settings(TextSettings, options)
     check_known(options, [*vars(image), *vars(text)], "option")
     seed = check_count(seed, "seed", 0, 2**32 - 1)
-    target = None if out is None else _check_target(Path(out).expanduser(), overwrite)
+    target = None if out is None else check_output(out, DATASET_FILE, overwrite=overwrite)
     collection = read_collection(
         Path(folder),
         None if captions is None else Path(captions),
@@ -77,11 +78,3 @@ def extract_features(
         if target is not None:
             save_dataset(data, target)
     return data
-
-
-def _check_target(path: Path, overwrite: bool) -> Path:
-    if path.suffix != ".npz" or path.is_dir():
-        raise ValueError(f"a data set is saved as a file whose name ends in .npz, not as {path}")
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists; replace it with overwrite=True (--overwrite)")
-    return path

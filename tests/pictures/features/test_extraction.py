@@ -98,7 +98,7 @@ def test_a_data_set_stays_aligned_and_names_what_was_skipped(tmp_path, tiny):
 @pytest.mark.parametrize(
     ("out", "options", "message"),
     [
-        ("set.txt", {}, "ends in .npz"),
+        ("set.txt", {}, "must end in .npz"),
         ("there.npz", {}, "--overwrite"),
         ("set.npz", {"sise": 3}, "did you mean 'size'"),
         ("set.npz", {"extractor": "surf"}, "unknown extractor"),
