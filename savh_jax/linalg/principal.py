@@ -1,4 +1,4 @@
-"""Principal components at a cost that is linear in both the rows and the columns."""
+"""Principal component analysis."""
 
 import jax
 from jax import lax
@@ -6,16 +6,29 @@ from jaxtyping import Array, Float
 
 from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, gaussian, map_row_blocks
-from savh_jax.linalg.eigen import top_eigenpairs
+from savh_jax.linalg.centering import center
+from savh_jax.linalg.eigen import top_eigenpairs, top_left_singular_vectors
 from savh_jax.linalg.rows import sample_rows
 
-__all__ = ["principal_components"]
+__all__ = ["principal_axes", "principal_components"]
 
 _SAMPLE_ROWS = 16_384
 _BLOCK_ROWS = 4096
 _EXACT_WIDTH = 1280
 _SPARE_AXES = 32
 _POWER_STEPS = 3
+
+
+def principal_axes(
+    features: Float[Array, "n d"], k: int
+) -> tuple[Float[Array, " d"], Float[Array, "d r"], Float[Array, "n r"]]:
+    """The mean, the `r = min(k, d)` axes of most variance, and the centred rows along them.
+
+    Axes past the rank are zero.
+    """
+    mean, rows = center(features)
+    axes = top_left_singular_vectors(rows.T, min(k, len(mean)))
+    return mean, axes, dot(rows, axes)
 
 
 def principal_components(features: Float[Array, "n d"], k: int) -> Float[Array, "n r"]:

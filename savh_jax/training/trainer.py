@@ -1,16 +1,7 @@
-"""The network trainer, as pure `init` and `step`. One step is one epoch, and one `lax.scan`.
+"""The network trainer: `train`, over a pure `init` and a `step` that is one epoch.
 
-A `Recipe` is built inside the compiled program, so the rates, weights and data that its functions
-close over may be traced: a new value compiles nothing, and a grid of them runs under `vmap`.
-
->>> recipe = Recipe(
-...     network=lambda key: MLP((d, 512, n_bits), key),
-...     batches=lambda key: shuffled_rows(key, len(x), 128),
-...     losses=[lambda network, rows, _: jnp.mean((network(x[rows]) - y[rows]) ** 2)],
-...     optimizer=optax.adam(learning_rate),
-... )
->>> state, history = lax.scan(lambda s, _: step(recipe, s), init(recipe, key), length=30)
->>> encoder = state.chosen.to_encoder()
+The rates, weights and data that a loss or an optimiser closes over may be traced: a new value
+compiles nothing, and a grid of them runs under `vmap`.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,14 +14,13 @@ import optax
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from savh_jax.iteration import iterate
 from savh_jax.linalg.basics import float_dtype, unless
+from savh_jax.training.batches import shuffled_rows
 
-__all__ = ["LOSS_NOT_FINITE", "Best", "Context", "Info", "Loss", "Recipe", "State", "init", "step"]
+__all__ = ["Context", "Info", "Loss", "Recipe", "State", "init", "step", "train"]
 
-LOSS_NOT_FINITE = (
-    "training stopped because the loss became NaN or infinite; "
-    "lower the learning rate, and use preprocess='auto'"
-)
+_EPOCHS_BETWEEN_SAVES = 5
 
 
 class Context(NamedTuple):
@@ -45,12 +35,73 @@ Loss = Callable[[Any, Any, Context], Any]
 """`(network, batch, context) -> value`, or `-> (value, memory)` to change the memory."""
 
 
+class Info(NamedTuple):
+    """An epoch's mean of the first loss, and its validation score. Both are NaN after a failure."""
+
+    loss: Float[Array, ""]
+    score: Float[Array, ""] | None
+
+
+def train(
+    network: Any,
+    loss: Loss | Sequence[Loss],
+    optimizer: optax.GradientTransformation,
+    n_rows: int,
+    *,
+    key: PRNGKeyArray,
+    n_epochs: int = 30,
+    batch_size: int = 128,
+    **options: Any,
+) -> tuple[Any, Info]:
+    """Train a Flax NNX network on shuffled batches of rows.
+
+    Inside a method's `learn` it shows progress, and `checkpoint_dir=` resumes it.
+
+    >>> def loss(network, rows, context):
+    ...     return jnp.mean((network(x[rows]) - y[rows]) ** 2)
+    >>> linear = nnx.Linear(x.shape[1], y.shape[1], rngs=nnx.Rngs(params.key(0)))
+    >>> linear, history = train(linear, loss, optax.adam(1e-3), len(x), key=params.key(1))
+
+    Args:
+        network: a module, a pytree of them, or a function that makes one from a key.
+        loss: gets the network, a batch's row numbers and a `Context`. Several take turns.
+        optimizer: an Optax transformation.
+        n_rows: the training rows.
+        key: decides the batches, and every other random choice.
+        n_epochs: passes over the rows.
+        batch_size: rows in a batch.
+        **options: `batches`, `memory`, `refresh` or `validate`, as in `Recipe`.
+
+    Returns:
+        A trained copy, in evaluation mode, and each epoch's `Info`. If a loss was not finite,
+        training stopped there and the weights are NaN, which `fit` reports as an error.
+    """
+    is_made = _is_nnx(network, "Module") or not callable(network)
+    recipe = Recipe(
+        network=(lambda key: network) if is_made else network,
+        batches=options.pop("batches", lambda key: shuffled_rows(key, n_rows, batch_size)),
+        losses=[loss] if callable(loss) else loss,
+        optimizer=optimizer,
+        **options,
+    )
+    state, history = iterate(
+        init(recipe, key),
+        lambda state: step(recipe, state),
+        n_epochs,
+        segment=_EPOCHS_BETWEEN_SAVES,
+        name="Epochs",
+    )
+    weights = jax.tree.map(lambda x: jnp.where(state.failed, jnp.nan, x), _weights(state.chosen))
+    return _for_evaluation(_with_weights(state.chosen, weights)), history
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """What to train, and how.
 
     Attributes:
-        network: `key -> network`, an NNX module or a pytree of them. Every leaf is trained.
+        network: `key -> network`, an NNX module or a pytree of them. Its `Param`s and plain arrays
+            are trained. Other variables, such as batch statistics, stay as the loss leaves them.
         batches: `key -> batches` for one epoch, a pytree whose leading axis runs over the batches.
         losses: each batch makes one update for each of these, in turn.
         optimizer: an Optax transformation.
@@ -68,14 +119,6 @@ class Recipe:
     validate: Callable[[Any], Float[Array, ""]] | None = None
 
 
-class Best(NamedTuple):
-    """The network with the highest validation score so far, and the epochs that it had run."""
-
-    network: Any
-    score: Float[Array, ""]
-    epoch: Int[Array, ""]
-
-
 class State(NamedTuple):
     """All that the next epoch needs. Once `failed`, it stays as the last finite epoch left it."""
 
@@ -85,33 +128,21 @@ class State(NamedTuple):
     key: PRNGKeyArray
     epoch: Int[Array, ""]
     failed: Bool[Array, ""]
-    best: Best | None
+    best: tuple[Any, Float[Array, ""]] | None
 
     @property
     def chosen(self) -> Any:
-        """The network to report: the last, or the best on the validation rows."""
-        return self.network if self.best is None else self.best.network
-
-    @property
-    def errors(self) -> dict[str, Bool[Array, ""]]:
-        """For `Fitted.errors`."""
-        return {LOSS_NOT_FINITE: self.failed}
-
-
-class Info(NamedTuple):
-    """An epoch's mean of the first loss, and its validation score. Both are NaN after a failure."""
-
-    loss: Float[Array, ""]
-    score: Float[Array, ""] | None
+        """The network to report: the last, or the one with the `best` validation score."""
+        return self.network if self.best is None else self.best[0]
 
 
 def init(recipe: Recipe, key: PRNGKeyArray) -> State:
     """Start from a new network. `key` decides every random choice of the whole run."""
     network_key, memory_key, key = jax.random.split(key, 3)
-    network, epoch = recipe.network(network_key), jnp.array(0, jnp.int32)
-    best = Best(network, jnp.array(-jnp.inf, float_dtype()), epoch) if recipe.validate else None
-    optimizer, memory = recipe.optimizer.init(network), recipe.memory(memory_key)
-    return State(network, optimizer, memory, key, epoch, jnp.array(False), best)
+    network = recipe.network(network_key)
+    best = (network, jnp.array(-jnp.inf, float_dtype())) if recipe.validate else None
+    optimizer, memory = recipe.optimizer.init(_weights(network)), recipe.memory(memory_key)
+    return State(network, optimizer, memory, key, jnp.int32(0), jnp.array(False), best)
 
 
 def step(recipe: Recipe, state: State) -> tuple[State, Info]:
@@ -120,56 +151,71 @@ def step(recipe: Recipe, state: State) -> tuple[State, Info]:
     stopped = state._replace(failed=jnp.array(True)), Info(nan, nan if recipe.validate else None)
 
     def attempt() -> tuple[State, Info]:
-        after, losses = _train(recipe, state)
-        after, score = _keep_best(recipe, after)
+        (after, losses), score = _one_epoch(recipe, state), None
+        if recipe.validate and state.best:
+            score = recipe.validate(_for_evaluation(after.network))
+            best = optax.tree.where(score > state.best[1], (after.network, score), state.best)
+            after = after._replace(best=best)
         # The epoch's last update has no loss after it, so the weights are checked as well.
-        finite = [jnp.isfinite(x).all() for x in jax.tree.leaves((losses, after.network))]
-        return _choose(jnp.stack(finite).all(), (after, Info(losses[0].mean(), score)), stopped)
+        finite = [jnp.isfinite(x).all() for x in jax.tree.leaves((losses, _weights(after.network)))]
+        info = Info(losses[0].mean(), score)
+        return optax.tree.where(jnp.stack(finite).all(), (after, info), stopped)
 
     return unless(state.failed, stopped, attempt)
 
 
-def _train(recipe: Recipe, state: State) -> tuple[State, list[Array]]:
+def _one_epoch(recipe: Recipe, state: State) -> tuple[State, list[Array]]:
     key = jax.random.fold_in(state.key, state.epoch)
     order_key, refresh_key, loss_key = jax.random.split(key, 3)
     batches = recipe.batches(order_key)
     keys = jax.random.split(loss_key, (len(jax.tree.leaves(batches)[0]), len(recipe.losses)))
 
-    def train_on_batch(carry: tuple, inputs: tuple) -> tuple[tuple, list[Array]]:
-        (network, optimizer, memory), (batch, keys) = carry, inputs
-        values = []
+    def evaluate(weights: Any, network: Any, loss: Loss, batch: Any, context: Context) -> tuple:
+        network = _with_weights(network, weights)
+        result = loss(network, batch, context)
+        value, memory = result if isinstance(result, tuple) else (result, context.memory)
+        return value, (network, memory)
+
+    def one_batch(carry: tuple, inputs: tuple) -> tuple[tuple, list[Array]]:
+        (network, optimizer, memory), (batch, keys), values = carry, inputs, []
         for loss, key in zip(recipe.losses, keys, strict=True):
-            (value, memory), gradient = jax.value_and_grad(_with_memory(loss), has_aux=True)(
-                network, batch, Context(state.epoch, key, memory)
+            weights = _weights(network)
+            (value, (network, memory)), gradient = jax.value_and_grad(evaluate, has_aux=True)(
+                weights, network, loss, batch, Context(state.epoch, key, memory)
             )
-            updates, optimizer = recipe.optimizer.update(gradient, optimizer, network)
-            network = optax.apply_updates(network, updates)
+            updates, optimizer = recipe.optimizer.update(gradient, optimizer, weights)
+            network = _with_weights(network, optax.apply_updates(weights, updates))
             values.append(value)
         return (network, optimizer, memory), values
 
     memory = recipe.refresh(state.network, Context(state.epoch, refresh_key, state.memory))
-    (network, optimizer, memory), losses = lax.scan(
-        train_on_batch, (state.network, state.optimizer, memory), (batches, keys)
+    carry, losses = lax.scan(one_batch, (state.network, state.optimizer, memory), (batches, keys))
+    return State(*carry, state.key, state.epoch + 1, state.failed, state.best), losses
+
+
+def _is_nnx(node: Any, kind: str = "Variable") -> bool:
+    from flax import nnx  # here, so that loading a model never imports Flax
+
+    return isinstance(node, getattr(nnx, kind))
+
+
+def _weights(network: Any) -> Any:
+    """The network with `None` for each variable that is not trained."""
+    return jax.tree.map(
+        lambda x: x if _is_nnx(x, "Param") or not _is_nnx(x) else None, network, is_leaf=_is_nnx
     )
-    after = state._replace(network=network, optimizer=optimizer, memory=memory)
-    return after._replace(epoch=state.epoch + 1), losses
 
 
-def _with_memory(loss: Loss) -> Loss:
-    def both(network: Any, batch: Any, context: Context) -> tuple[Array, Any]:
-        result = loss(network, batch, context)
-        return result if isinstance(result, tuple) else (result, context.memory)
-
-    return both
+def _with_weights(network: Any, weights: Any) -> Any:
+    """A copy of the network, whose variables may be changed under the present transformation."""
+    joined = jax.tree.map(lambda x, w: x if w is None else w, network, weights, is_leaf=_is_nnx)
+    return jax.tree.map(lambda x: x, joined)
 
 
-def _keep_best(recipe: Recipe, state: State) -> tuple[State, Array | None]:
-    if recipe.validate is None or state.best is None:
-        return state, None
-    score = recipe.validate(state.network)
-    best = _choose(score > state.best.score, Best(state.network, score, state.epoch), state.best)
-    return state._replace(best=best), score
-
-
-def _choose(condition: Array, first: Any, second: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
+def _for_evaluation(network: Any) -> Any:
+    """A copy with no dropout, and with fixed batch statistics."""
+    network = jax.tree.map(lambda x: x, network)
+    for part in jax.tree.leaves(network, is_leaf=lambda node: _is_nnx(node, "Module")):
+        if _is_nnx(part, "Module"):
+            part.eval()
+    return network

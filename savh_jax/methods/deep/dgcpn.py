@@ -6,31 +6,30 @@
 networks twice: on the relaxed codes, and then each against the other's signs.
 """
 
+from functools import partial
+
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from savh_jax.encoders.bits import signs
 from savh_jax.graphs.coherence import neighbor_shares
-from savh_jax.methods.deep.definition import deep_method
-from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import SimilarityParams, check_dense, share
-from savh_jax.methods.deep.similarity import (
-    centered,
+from savh_jax.methods.deep.params import SimilarityParams, check_dense, deep_method, share
+from savh_jax.methods.deep.towers import Towers, make_towers, relaxed_codes, train_on_pairs
+from savh_jax.methods.model import Fitted
+from savh_jax.methods.params import default, weight
+from savh_jax.records import record
+from savh_jax.training.losses import (
     code_cosines,
     joint_directions,
     mse,
     reconstruction_loss,
-    relax,
     signed_similarities,
     with_coherence,
 )
-from savh_jax.methods.deep.towers import Towers, forward, make_towers, tower_recipe
-from savh_jax.methods.params import default, weight
-from savh_jax.methods.stages import stage
-from savh_jax.records import record
-from savh_jax.training.trainer import Context, Recipe
+from savh_jax.training.pairs import Pairs, hold_out
+from savh_jax.training.trainer import Context
 
-__all__ = ["DGCPN", "DgcpnParams", "code_loss", "recipe", "target"]
+__all__ = ["DGCPN", "DgcpnParams"]
 
 _PAIRED_COSINE = 1.5
 
@@ -50,58 +49,36 @@ class DgcpnParams(SimilarityParams):
     pairing: float = weight(0.05, "weight of the agreement between a picture and its text")
 
 
-@stage(uses=["beta", "neighborhood"])
-def guide(params: DgcpnParams, pairs: Pairs) -> Float[Array, "m m"]:
-    # The authors' k counts the row itself.
-    count = jnp.maximum(jnp.round(params.neighborhood * pairs.n_rows) - 1, 1)
-    return neighbor_shares(joint_directions(pairs, params.beta), count)
+def learn(params: DgcpnParams, image: Array, text: Array) -> Fitted:
+    pairs, held_out = hold_out(image, text, params.n_validation)
+    k = params.neighborhood * pairs.n_rows  # the authors' k counts the row itself
+    shares = neighbor_shares(joint_directions(pairs, params.beta), jnp.maximum(jnp.round(k) - 1, 1))
 
-
-def target(params: DgcpnParams, features: Pairs, shares: Float[Array, "n m"]) -> Array:
-    image, text = signed_similarities(features)
-    rho = params.coherence_scale * params.neighborhood * shares.shape[1]
-    joint = params.beta * image + (1 - params.beta) * text
-    wanted = with_coherence(joint, shares, params.gamma, rho)
-    return centered(wanted) if params.center_target else wanted
-
-
-def code_loss(params: DgcpnParams, codes: Pairs, wanted: Float[Array, "n n"]) -> Array:
-    image, cross, text = cosines = code_cosines(codes)
-    n = len(wanted)
-    fit = reconstruction_loss(cosines, wanted, 1.0, ~jnp.eye(n, dtype=bool)) * (n - 1) / n
-    agreement = mse(cross, image) + mse(cross, text) + mse(image, text) + mse(cross, cross.T)
-    pairing = mse(jnp.diag(cross), _PAIRED_COSINE)
-    return params.pairing * pairing + params.lam1 * fit + params.lam2 * agreement
-
-
-def recipe(params: DgcpnParams, pairs: Pairs, guide: Float[Array, "m m"]) -> Recipe:
-    def prepare(towers: Towers, rows: Array, context: Context) -> tuple[Pairs, Array]:
-        features = pairs.take(rows)
-        codes = relax(forward(params, towers, features, context.key))
-        return codes, target(params, features, guide[rows])
+    def code_loss(codes: Pairs, rows: Array) -> Array:
+        similar, n = signed_similarities(pairs.take(rows)), len(rows)
+        joint = params.beta * similar.image + (1 - params.beta) * similar.text
+        target = with_coherence(joint, shares[rows], params.gamma, params.coherence_scale * k)
+        image, cross, text = cosines = code_cosines(codes)
+        fit = reconstruction_loss(cosines, params.centered(target), 1.0, ~jnp.eye(n, dtype=bool))
+        agreement = mse(cross, image) + mse(cross, text) + mse(image, text) + mse(cross, cross.T)
+        pairing = mse(jnp.diag(cross), _PAIRED_COSINE)
+        return params.pairing * pairing + params.lam1 * fit * (n - 1) / n + params.lam2 * agreement
 
     def relaxed_loss(towers: Towers, rows: Array, context: Context) -> Array:
-        return code_loss(params, *prepare(towers, rows, context))
+        return code_loss(relaxed_codes(params, towers, pairs.take(rows), dropout=context.key), rows)
 
     def half_binary_loss(towers: Towers, rows: Array, context: Context) -> Array:
-        (image, text), wanted = prepare(towers, rows, context)
-        halves = Pairs(image, signs(text)), Pairs(signs(image), text)
-        return code_loss(params, halves[0], wanted) + code_loss(params, halves[1], wanted)
+        x, t = relaxed_codes(params, towers, pairs.take(rows), dropout=context.key)
+        return code_loss(Pairs(x, signs(t)), rows) + code_loss(Pairs(signs(x), t), rows)
 
-    return tower_recipe(
-        params,
-        pairs,
-        relaxed_loss,
-        half_binary_loss,
-        network=lambda key: make_towers(params, pairs, key, text_deviation=0.3),
-    )
+    network = partial(make_towers, text_deviation=0.3)
+    return train_on_pairs(params, pairs, held_out, relaxed_loss, half_binary_loss, network=network)
 
 
 DGCPN = deep_method(
     name="dgcpn",
     summary="deep graph-neighbour coherence preserving network (Yu et al., 2021)",
     params=DgcpnParams,
-    recipe=recipe,
-    guide=lambda params: [guide],
+    learn=learn,
     check=check_dense,
 )

@@ -3,25 +3,18 @@
 S̃ = β C_image + (1 − β) C_text,      S = μ ((1 − η) S̃ + η S̃ S̃ᵀ / n),      C = 2 cos − 1
 """
 
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from savh_jax.linalg.basics import dot
-from savh_jax.methods.deep.definition import deep_method
-from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import SimilarityParams, share
-from savh_jax.methods.deep.similarity import (
-    centered,
-    code_cosines,
-    reconstruction_loss,
-    relax,
-    signed_similarities,
-)
-from savh_jax.methods.deep.towers import Towers, forward, tower_recipe
+from savh_jax.methods.deep.params import SimilarityParams, deep_method, share
+from savh_jax.methods.deep.towers import Towers, relaxed_codes, train_on_pairs
+from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import weight
 from savh_jax.records import record
-from savh_jax.training.trainer import Context, Recipe
+from savh_jax.training.losses import code_cosines, reconstruction_loss, signed_similarities
+from savh_jax.training.pairs import hold_out
+from savh_jax.training.trainer import Context
 
-__all__ = ["DJSRH", "DjsrhParams", "recipe", "target"]
+__all__ = ["DJSRH", "DjsrhParams"]
 
 
 @record
@@ -32,25 +25,22 @@ class DjsrhParams(SimilarityParams):
     kappa: float = weight(0.3, "κ: weight of the losses within each modality")
 
 
-def target(params: DjsrhParams, features: Pairs) -> Float[Array, "n n"]:
-    image, text = signed_similarities(features)
-    joint = params.beta * image + (1 - params.beta) * text
-    wanted = params.mu * ((1 - params.eta) * joint + params.eta * dot(joint, joint.T) / len(joint))
-    return centered(wanted) if params.center_target else wanted
+def learn(params: DjsrhParams, image: Array, text: Array) -> Fitted:
+    pairs, held_out = hold_out(image, text, params.n_validation)
 
-
-def recipe(params: DjsrhParams, pairs: Pairs, guide: None) -> Recipe:
     def loss(towers: Towers, rows: Array, context: Context) -> Array:
-        features = pairs.take(rows)
-        codes = relax(forward(params, towers, features), context.epoch)
-        return reconstruction_loss(code_cosines(codes), target(params, features), params.kappa)
+        similar = signed_similarities(pairs.take(rows))
+        joint = params.beta * similar.image + (1 - params.beta) * similar.text
+        target = params.mu * ((1 - params.eta) * joint + params.eta * joint @ joint.T / len(joint))
+        cosines = code_cosines(relaxed_codes(params, towers, pairs.take(rows), context.epoch))
+        return reconstruction_loss(cosines, params.centered(target), params.kappa)
 
-    return tower_recipe(params, pairs, loss)
+    return train_on_pairs(params, pairs, held_out, loss)
 
 
 DJSRH = deep_method(
     name="djsrh",
     summary="deep joint-semantics reconstructing hashing (Su et al., 2019)",
     params=DjsrhParams,
-    recipe=recipe,
+    learn=learn,
 )

@@ -7,23 +7,16 @@ a sign, so that term trains the decoders alone, cannot change a code, and is lef
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from savh_jax.methods.deep.definition import deep_method
-from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import SimilarityParams, share
-from savh_jax.methods.deep.similarity import (
-    centered,
-    code_cosines,
-    mse,
-    reconstruction_loss,
-    relax,
-    signed_similarities,
-)
-from savh_jax.methods.deep.towers import Towers, forward, tower_recipe
+from savh_jax.methods.deep.params import SimilarityParams, deep_method, share
+from savh_jax.methods.deep.towers import Towers, relaxed_codes, train_on_pairs
+from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import weight
 from savh_jax.records import record
-from savh_jax.training.trainer import Context, Recipe
+from savh_jax.training.losses import code_cosines, mse, reconstruction_loss, signed_similarities
+from savh_jax.training.pairs import hold_out
+from savh_jax.training.trainer import Context
 
-__all__ = ["DSAH", "DsahParams", "recipe"]
+__all__ = ["DSAH", "DsahParams"]
 
 
 @record
@@ -35,13 +28,13 @@ class DsahParams(SimilarityParams):
     symmetry: float = weight(2.0, "weight of the symmetry of the cross-modal cosines")
 
 
-def recipe(params: DsahParams, pairs: Pairs, guide: None) -> Recipe:
+def learn(params: DsahParams, image: Array, text: Array) -> Fitted:
+    pairs, held_out = hold_out(image, text, params.n_validation)
+
     def loss(towers: Towers, rows: Array, context: Context) -> Array:
         features = pairs.take(rows)
-        image, text = (params.mu * own for own in signed_similarities(features))
-        if params.center_target:
-            image, text = centered(image), centered(text)
-        cosines = code_cosines(relax(forward(params, towers, features), context.epoch))
+        image, text = (params.centered(params.mu * own) for own in signed_similarities(features))
+        cosines = code_cosines(relaxed_codes(params, towers, features, context.epoch))
         return (
             reconstruction_loss(cosines, params.beta * image + (1 - params.beta) * text, 1.0)
             + params.kappa * (mse(cosines.image, image) + mse(cosines.text, text))
@@ -49,12 +42,12 @@ def recipe(params: DsahParams, pairs: Pairs, guide: None) -> Recipe:
             + params.symmetry * mse(cosines.cross, cosines.cross.T)
         )
 
-    return tower_recipe(params, pairs, loss)
+    return train_on_pairs(params, pairs, held_out, loss)
 
 
 DSAH = deep_method(
     name="dsah",
     summary="deep semantic-alignment hashing (Yang et al., 2020)",
     params=DsahParams,
-    recipe=recipe,
+    learn=learn,
 )

@@ -4,33 +4,25 @@ Its target stresses the similarities that lie far from their mode. The authors' 
 that distribution belong to their features, so here they are measured on the training rows.
 """
 
-from typing import NamedTuple
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import dot, safe_inverse, unit_rows
-from savh_jax.methods.deep.definition import deep_method
-from savh_jax.methods.deep.pairs import Pairs
-from savh_jax.methods.deep.params import SimilarityParams
-from savh_jax.methods.deep.similarity import (
-    centered,
-    code_cosines,
-    mse,
-    reconstruction_loss,
-    relax,
-    signed_similarities,
-)
-from savh_jax.methods.deep.towers import Towers, forward, make_towers, tower_recipe
+from savh_jax.linalg.basics import safe_inverse, unit_rows
+from savh_jax.methods.deep.params import SimilarityParams, deep_method
+from savh_jax.methods.deep.towers import Towers, make_towers, relaxed_codes, train_on_pairs
+from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import count, weight
-from savh_jax.methods.stages import stage
 from savh_jax.records import record
 from savh_jax.training.batches import shuffled_rows
-from savh_jax.training.trainer import Context, Recipe
+from savh_jax.training.losses import code_cosines, mse, reconstruction_loss, signed_similarities
+from savh_jax.training.pairs import hold_out
+from savh_jax.training.trainer import Context
 
-__all__ = ["JDSH", "Distribution", "JdshParams", "describe", "recipe", "target"]
+__all__ = ["JDSH", "JdshParams", "describe"]
 
 _SAMPLED_SIMILARITIES = 200_000
 _BINS = 100
@@ -50,76 +42,52 @@ class JdshParams(SimilarityParams):
     pairing: float = weight(1.0, "weight of the agreement between a picture and its text")
 
 
-class Distribution(NamedTuple):
-    """Of the joint similarities: the mode, the spread on each side of it, and the extremes."""
+def learn(params: JdshParams, image: Array, text: Array) -> Fitted:
+    pairs, held_out = hold_out(image, text, params.n_validation)
 
-    mode: Array
-    left: Array
-    right: Array
-    lowest: Array
-    highest: Array
+    def joint_similarities(rows: Array) -> Float[Array, "n n"]:
+        image, text = signed_similarities(pairs.take(rows))
+        fused = unit_rows(image) @ unit_rows(text).T
+        own = params.image_weight * image + params.text_weight * text
+        return own + params.fusion_weight * (fused + fused.T) / 2
+
+    batches = shuffled_rows(jax.random.key(0), pairs.n_rows, params.batch_size)
+    above = jnp.triu_indices(batches.shape[1], 1)
+    batches = batches[: -(-_SAMPLED_SIMILARITIES // len(above[0]))]
+    sample = lax.map(lambda rows: joint_similarities(rows)[above], batches)
+    mode, left, right, lowest, highest = describe(sample.ravel())
+
+    def loss(towers: Towers, rows: Array, context: Context) -> Array:
+        joint = joint_similarities(rows)
+        low = params.low_stress * jnp.exp(lowest - joint)
+        high = params.high_stress * jnp.exp(joint - highest)
+        stress = jnp.select([joint < mode - 2 * left, joint > mode + 4 * right], [low, high])
+        target = params.centered(params.mu * joint * (1 + stress))
+        cosines = code_cosines(relaxed_codes(params, towers, pairs.take(rows), context.epoch))
+        return (
+            reconstruction_loss(cosines, target, params.kappa)
+            + mse(cosines.cross.T, target)
+            - params.pairing * jnp.diag(cosines.cross).mean()
+        )
+
+    network = partial(make_towers, n_image_layers=params.n_image_layers)
+    return train_on_pairs(params, pairs, held_out, loss, network=network)
 
 
-def describe(values: Float[Array, " n"]) -> Distribution:
-    """The extremes are the 0.1 and 99.9 percentiles, and a spread is a root mean square."""
+def describe(values: Float[Array, " n"]) -> tuple[Array, ...]:
+    """The mode, the root mean square spread on each side, and the 0.1 and 99.9 percentiles."""
     counts, edges = jnp.histogram(values, _BINS)
     mode = (edges[counts.argmax()] + edges[counts.argmax() + 1]) / 2
     left, right = (
         jnp.sqrt(jnp.sum((values - mode) ** 2, where=side) * safe_inverse(side.sum()))
         for side in (values < mode, values > mode)
     )
-    return Distribution(mode, left, right, *jnp.quantile(values, jnp.array([_TAIL, 1 - _TAIL])))
-
-
-def _joint(params: JdshParams, features: Pairs) -> Float[Array, "n n"]:
-    image, text = signed_similarities(features)
-    fused = dot(unit_rows(image), unit_rows(text).T)
-    own = params.image_weight * image + params.text_weight * text
-    return own + params.fusion_weight * (fused + fused.T) / 2
-
-
-@stage(uses=["image_weight", "text_weight", "fusion_weight"])
-def guide(params: JdshParams, pairs: Pairs) -> Distribution:
-    batches = shuffled_rows(jax.random.key(0), pairs.n_rows, params.batch_size)
-    above = jnp.triu_indices(batches.shape[1], 1)
-    batches = batches[: -(-_SAMPLED_SIMILARITIES // len(above[0]))]
-    return describe(lax.map(lambda rows: _joint(params, pairs.take(rows))[above], batches).ravel())
-
-
-def target(params: JdshParams, features: Pairs, shape: Distribution) -> Float[Array, "n n"]:
-    joint = _joint(params, features)
-    low = params.low_stress * jnp.exp(shape.lowest - joint)
-    high = params.high_stress * jnp.exp(joint - shape.highest)
-    stress = jnp.select(
-        [joint < shape.mode - 2 * shape.left, joint > shape.mode + 4 * shape.right], [low, high]
-    )
-    wanted = params.mu * joint * (1 + stress)
-    return centered(wanted) if params.center_target else wanted
-
-
-def recipe(params: JdshParams, pairs: Pairs, guide: Distribution) -> Recipe:
-    def loss(towers: Towers, rows: Array, context: Context) -> Array:
-        features = pairs.take(rows)
-        wanted = target(params, features, guide)
-        cosines = code_cosines(relax(forward(params, towers, features), context.epoch))
-        return (
-            reconstruction_loss(cosines, wanted, params.kappa)
-            + mse(cosines.cross.T, wanted)
-            - params.pairing * jnp.diag(cosines.cross).mean()
-        )
-
-    return tower_recipe(
-        params,
-        pairs,
-        loss,
-        network=lambda key: make_towers(params, pairs, key, n_image_layers=params.n_image_layers),
-    )
+    return mode, left, right, *jnp.quantile(values, jnp.array([_TAIL, 1 - _TAIL]))
 
 
 JDSH = deep_method(
     name="jdsh",
     summary="joint-modal distribution-based similarity hashing (Liu et al., 2020)",
     params=JdshParams,
-    recipe=recipe,
-    guide=lambda params: [guide],
+    learn=learn,
 )

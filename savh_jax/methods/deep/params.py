@@ -1,19 +1,22 @@
 """The parameters that every deep method takes, and the sizes that they allow."""
 
+from collections.abc import Callable
 from typing import Any
 
-from savh_jax.methods.method import Sizes
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from savh_jax.methods.method import Method, Sizes
 from savh_jax.methods.params import Params, choice, count, flag, weight
 from savh_jax.records import record
 from savh_jax.training.optimizers import OPTIMIZERS
 
 __all__ = [
-    "MAX_ALL_PAIRS_ROWS",
     "DeepParams",
     "SimilarityParams",
     "check_dense",
     "check_neighbors",
-    "check_sizes",
+    "deep_method",
     "share",
 ]
 
@@ -55,8 +58,29 @@ class SimilarityParams(DeepParams):
 
     center_target: bool = flag(True, "shift each batch's target so that its mean is 0")
 
+    def centered(self, target: Float[Array, "n n"], mask: Array | None = None) -> Array:
+        """If asked, shift a target's entries off the diagonal, and within `mask`, to mean 0.
 
-def check_sizes(params: DeepParams, sizes: Sizes) -> None:
+        `2 cos − 1` suits features whose cosines spread over [0, 1]. Those of tags, or of centred
+        features, are mostly near 0, and a target near −1 is best met by giving all pictures one
+        code and all texts its opposite.
+        """
+        counted = ~jnp.eye(len(target), dtype=bool) & (True if mask is None else mask)
+        return target - jnp.mean(target, where=counted) if self.center_target else target
+
+
+def deep_method(*, check: Callable = lambda params, sizes: None, **fields: Any) -> Method:
+    """A `Method` that learns both hash functions from pairs. `check` adds its own limits."""
+
+    def check_all(params: DeepParams, sizes: Sizes) -> None:
+        _check_sizes(params, sizes)
+        check(params, sizes)
+
+    rates = (("learning_rate", (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)),)
+    return Method(check=check_all, text="required", encodes_text=True, search_space=rates, **fields)
+
+
+def _check_sizes(params: DeepParams, sizes: Sizes) -> None:
     """Refuse settings that the training rows cannot support."""
     if params.n_validation == 1 or sizes.n_rows - params.n_validation < 2:
         raise ValueError(

@@ -9,7 +9,8 @@ where `A` comes from `Z`. The main paper was not available: this follows its sup
 authors' code of 2021.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
@@ -17,32 +18,30 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from savh_jax.graphs.adaptive import paired_candidates
 from savh_jax.graphs.coherence import neighbor_shares
 from savh_jax.graphs.fusion import Fusion, fuse_graphs
-from savh_jax.methods.deep.definition import deep_method
-from savh_jax.methods.deep.pairs import Pairs
 from savh_jax.methods.deep.params import (
     SimilarityParams,
     check_dense,
     check_neighbors,
+    deep_method,
     share,
 )
-from savh_jax.methods.deep.similarity import (
-    centered,
+from savh_jax.methods.deep.towers import Towers, make_towers, relaxed_codes, train_on_pairs
+from savh_jax.methods.method import Sizes
+from savh_jax.methods.model import Fitted
+from savh_jax.methods.params import choice, count, flag, weight
+from savh_jax.records import record
+from savh_jax.training.batches import Edges, list_edges, random_edges
+from savh_jax.training.losses import (
     code_cosines,
     joint_directions,
     reconstruction_loss,
-    relax,
     signed_similarities,
     with_coherence,
 )
-from savh_jax.methods.deep.towers import Towers, forward, make_towers, tower_recipe
-from savh_jax.methods.method import Sizes
-from savh_jax.methods.params import choice, count, flag, weight
-from savh_jax.methods.stages import Stage, stage
-from savh_jax.records import record
-from savh_jax.training.batches import Edges, list_edges, random_edges
-from savh_jax.training.trainer import Context, Recipe
+from savh_jax.training.pairs import hold_out
+from savh_jax.training.trainer import Context
 
-__all__ = ["SGEH", "Guide", "SgehParams", "ends", "recipe", "sampled_adjacency", "target"]
+__all__ = ["SGEH", "SgehParams", "ends", "sampled_adjacency"]
 
 WRONG_COMPONENTS = (
     "the fused graph did not reach n_clusters components (see info['n_components']), so training "
@@ -69,33 +68,47 @@ class SgehParams(SimilarityParams):
     )
 
 
-class Guide(NamedTuple):
-    """`Z` as neighbour lists and as edges, and `P` for the coherence variant."""
-
-    fusion: Fusion
-    edges: Edges
-    shares: Float[Array, "m m"] | None
-
-
-@stage()
-def fusion(params: SgehParams, pairs: Pairs) -> Fusion:
+def learn(params: SgehParams, image: Array, text: Array) -> Fitted:
+    pairs, held_out = hold_out(image, text, params.n_validation)
     candidates = paired_candidates(*pairs, params.n_neighbors)
-    return fuse_graphs(candidates, params.n_clusters, exact=params.exact_fusion)
+    fusion = fuse_graphs(candidates, params.n_clusters, exact=params.exact_fusion)
+    all_edges = list_edges(fusion.weights, fusion.ids)
+    if params.coherence:
+        p = jnp.maximum(jnp.round(params.neighborhood * pairs.n_rows), 1)
+        shares = neighbor_shares(joint_directions(pairs, params.beta), p)
 
+    def batches(key: PRNGKeyArray) -> Edges:
+        n_edges = params.edges_per_row * pairs.n_rows
+        return random_edges(key, all_edges, n_edges, params.batch_size // 2)
 
-@stage()
-def guide(params: SgehParams, fusion: Fusion) -> Guide:
-    return Guide(fusion, list_edges(fusion.weights, fusion.ids), None)
+    def loss(towers: Towers, edges: Edges, context: Context) -> Array:
+        rows, mask = ends(edges)
+        similar = signed_similarities(pairs.take(rows))
+        dense = params.beta * similar.image + (1 - params.beta) * similar.text
+        if params.coherence:
+            dense = with_coherence(dense, shares[rows], params.eta, 2 * p)
+        sampled = params.adjacency == "sampled"
+        sparse = sampled_adjacency(edges, rows) if sampled else _repaired_adjacency(fusion, rows)
+        target = params.mu * (params.gamma * sparse + (1 - params.gamma) * dense)
+        dropout = context.key if params.networks == "dropout" else None
+        codes = relaxed_codes(params, towers, pairs.take(rows), context.epoch, dropout)
+        return reconstruction_loss(
+            code_cosines(codes), params.centered(target, mask), params.kappa, mask
+        )
 
-
-@stage("guide", uses=["beta", "neighborhood"])
-def coherent_guide(params: SgehParams, fusion: Fusion, pairs: Pairs) -> Guide:
-    shares = neighbor_shares(joint_directions(pairs, params.beta), _p(params, pairs.n_rows))
-    return guide.function(params, fusion)._replace(shares=shares)
-
-
-def _p(params: SgehParams, n_rows: int) -> Array:
-    return jnp.maximum(jnp.round(params.neighborhood * n_rows), 1)
+    network = partial(make_towers, text_deviation=0.3)
+    if params.networks == "shallow":
+        network = partial(make_towers, n_image_layers=0, start="glorot")
+    fitted = train_on_pairs(params, pairs, held_out, loss, network=network, batches=batches)
+    info = {
+        "n_components": fusion.n_components,
+        "n_edges": jnp.sum(fusion.weights > 0),
+        "graph_iterations": fusion.n_iterations,
+        "graph_lam": fusion.lam,
+        "modality_weights": fusion.modality_weights,
+    }
+    warnings = {WRONG_COMPONENTS: fusion.n_components != params.n_clusters}
+    return replace(fitted, info=info | fitted.info, warnings=warnings)
 
 
 def ends(edges: Edges) -> tuple[Int[Array, " n"], Bool[Array, "n n"]]:
@@ -119,57 +132,6 @@ def _repaired_adjacency(fusion: Fusion, rows: Int[Array, " n"]) -> Float[Array, 
     return 2 * joined.astype(fusion.weights.dtype) - 1
 
 
-def target(params: SgehParams, pairs: Pairs, guide: Guide, edges: Edges) -> Float[Array, "n n"]:
-    """`S`, between the `ends` of `edges`."""
-    rows, mask = ends(edges)
-    image, text = signed_similarities(pairs.take(rows))
-    dense = params.beta * image + (1 - params.beta) * text
-    if guide.shares is not None:
-        dense = with_coherence(dense, guide.shares[rows], params.eta, 2 * _p(params, pairs.n_rows))
-    if params.adjacency == "sampled":
-        sparse = sampled_adjacency(edges, rows)
-    else:
-        sparse = _repaired_adjacency(guide.fusion, rows)
-    wanted = params.mu * (params.gamma * sparse + (1 - params.gamma) * dense)
-    return centered(wanted, mask) if params.center_target else wanted
-
-
-def recipe(params: SgehParams, pairs: Pairs, guide: Guide) -> Recipe:
-    def network(key: PRNGKeyArray) -> Towers:
-        if params.networks == "shallow":
-            return make_towers(params, pairs, key, n_image_layers=0, start="glorot")
-        return make_towers(params, pairs, key, text_deviation=0.3)
-
-    def batches(key: PRNGKeyArray) -> Edges:
-        n_edges = params.edges_per_row * pairs.n_rows
-        return random_edges(key, guide.edges, n_edges, params.batch_size // 2)
-
-    def loss(towers: Towers, edges: Edges, context: Context) -> Array:
-        rows, mask = ends(edges)
-        dropout = context.key if params.networks == "dropout" else None
-        codes = relax(forward(params, towers, pairs.take(rows), dropout), context.epoch)
-        wanted = target(params, pairs, guide, edges)
-        return reconstruction_loss(code_cosines(codes), wanted, params.kappa, mask)
-
-    return tower_recipe(params, pairs, loss, network=network, batches=batches)
-
-
-def _stages(params: SgehParams) -> list[Stage]:
-    return [fusion, coherent_guide if params.coherence else guide]
-
-
-def _review(params: SgehParams, guide: Guide) -> tuple[dict, dict]:
-    fusion = guide.fusion
-    info = {
-        "n_components": fusion.n_components,
-        "n_edges": jnp.sum(fusion.weights > 0),
-        "graph_iterations": fusion.n_iterations,
-        "graph_lam": fusion.lam,
-        "modality_weights": fusion.modality_weights,
-    }
-    return info, {WRONG_COMPONENTS: fusion.n_components != params.n_clusters}
-
-
 def _check(params: SgehParams, sizes: Sizes) -> None:
     check_neighbors(params, sizes, n_spare=1)
     n_rows = sizes.n_rows - params.n_validation
@@ -186,9 +148,7 @@ SGEH = deep_method(
     name="sgeh",
     summary="semantic graph evolutionary hashing (Zhao et al., 2022)",
     params=SgehParams,
-    recipe=recipe,
-    guide=_stages,
-    review=_review,
+    learn=learn,
     check=_check,
     reconstructed=True,
 )

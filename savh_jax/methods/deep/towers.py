@@ -1,18 +1,19 @@
 """The usual design: one network for pictures, one for text, and an optimiser for each."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from savh_jax.encoders.network import NetworkEncoder
-from savh_jax.methods.deep.pairs import Pairs
 from savh_jax.methods.deep.params import DeepParams
-from savh_jax.training.batches import shuffled_rows
+from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.training.optimizers import make_optimizer
-from savh_jax.training.trainer import Loss, Recipe
+from savh_jax.training.pairs import Pairs, pairing_score
+from savh_jax.training.trainer import Loss, train
 
 if TYPE_CHECKING:
     from savh_jax.training.networks import MLP
@@ -20,13 +21,17 @@ if TYPE_CHECKING:
 __all__ = [
     "Towers",
     "amplified",
-    "forward",
     "input_gain",
     "make_towers",
-    "tower_encoders",
+    "relaxed_codes",
     "tower_optimizer",
-    "tower_recipe",
+    "train_on_pairs",
 ]
+
+LOSS_NOT_FINITE = (
+    "training stopped because the loss became NaN or infinite; "
+    "lower the learning rate, and use preprocess='auto'"
+)
 
 Towers = Mapping[str, "MLP"]
 
@@ -62,44 +67,67 @@ def make_towers(
     }
 
 
-def forward(
-    params: DeepParams, towers: Towers, features: Pairs, dropout: PRNGKeyArray | None = None
+def relaxed_codes(
+    params: DeepParams,
+    towers: Towers,
+    features: Pairs,
+    epoch: Array | int = 0,
+    dropout: PRNGKeyArray | None = None,
 ) -> Pairs:
-    """Both networks' outputs."""
+    """`tanh(α u)` of both networks' outputs. `α = √(epoch + 1)` draws them towards ±1."""
     image_key, text_key = (None, None) if dropout is None else jax.random.split(dropout)
     image, text = amplified(params, features)
-    return Pairs(towers["image"](image, image_key), towers["text"](text, text_key))
-
-
-def tower_encoders(params: DeepParams, towers: Towers, pairs: Pairs) -> dict[str, NetworkEncoder]:
-    """The trained networks as hash functions of the scaled features."""
-    return {
-        name: towers[name].to_encoder(input_gain(params, x)) for name, x in pairs._asdict().items()
-    }
+    outputs = towers["image"](image, image_key), towers["text"](text, text_key)
+    return Pairs(*(jnp.tanh(jnp.sqrt(jnp.asarray(epoch + 1, u.dtype)) * u) for u in outputs))
 
 
 def tower_optimizer(
     params: DeepParams, schedule: Callable[[Any], optax.ScalarOrSchedule] = lambda rate: rate
 ) -> optax.GradientTransformation:
     """The optimiser that `params` names, with each network at its own rate."""
-    rates = {"image": params.learning_rate, "text": params.text_learning_rate}
-    optimizers = {
-        name: make_optimizer(
-            params.optimizer,
-            schedule(params.learning_rate if rate is None else rate),
-            params.momentum,
-            params.weight_decay,
-        )
-        for name, rate in rates.items()
-    }
-    return optax.partition(optimizers, {name: name for name in rates})
+
+    def at(rate: float | None) -> optax.GradientTransformation:
+        scheduled = schedule(params.learning_rate if rate is None else rate)
+        return make_optimizer(params.optimizer, scheduled, params.momentum, params.weight_decay)
+
+    optimizers = {"image": at(params.learning_rate), "text": at(params.text_learning_rate)}
+    return optax.partition(optimizers, {name: name for name in optimizers})
 
 
-def tower_recipe(params: DeepParams, pairs: Pairs, *losses: Loss, **changes: Any) -> Recipe:
-    """Train the two networks on batches of row numbers. `changes` replace fields of the recipe."""
-    usual = {
-        "network": lambda key: make_towers(params, pairs, key),
-        "batches": lambda key: shuffled_rows(key, pairs.n_rows, params.batch_size),
-        "optimizer": tower_optimizer(params),
+def _tower_encoders(params: DeepParams, towers: Towers, pairs: Pairs) -> dict[str, Encoder]:
+    return {
+        name: towers[name].to_encoder(input_gain(params, x)) for name, x in pairs._asdict().items()
     }
-    return Recipe(losses=losses, **(usual | changes))
+
+
+def train_on_pairs(
+    params: DeepParams,
+    pairs: Pairs,
+    held_out: Pairs | None,
+    *losses: Loss,
+    network: Callable[..., Any] = make_towers,
+    optimizer: optax.GradientTransformation | None = None,
+    encoders: Callable[..., dict[str, Encoder]] = _tower_encoders,
+    **options: Any,
+) -> Fitted:
+    """`train` as `params` say, keeping the epoch that is best on any `held_out` pairs.
+
+    `network` gets `(params, pairs, key)`, and `encoders` gets `(params, network, pairs)`.
+    """
+    if held_out is not None:
+        options["validate"] = lambda model: pairing_score(encoders(params, model, pairs), held_out)
+    trained, (loss, score) = train(
+        partial(network, params, pairs),
+        losses,
+        optimizer or tower_optimizer(params),
+        pairs.n_rows,
+        key=params.key(),
+        n_epochs=params.n_epochs,
+        batch_size=params.batch_size,
+        **options,
+    )
+    history = {"loss": loss} if score is None else {"loss": loss, "pairing_score": score}
+    kept = params.n_epochs - 1 if score is None else score.argmax()
+    info = {name: values[kept] for name, values in history.items()}
+    info |= {"epoch": jnp.int32(kept + 1), "history": history}
+    return Fitted(encoders(params, trained, pairs), info, {LOSS_NOT_FINITE: jnp.isnan(loss[-1])})

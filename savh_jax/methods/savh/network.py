@@ -9,7 +9,7 @@ from jaxtyping import Array
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.linalg.basics import dot, safe_inverse
-from savh_jax.methods.model import Fitted
+from savh_jax.methods.model import DIVERGED, Fitted
 from savh_jax.methods.savh.params import SavhParams
 from savh_jax.methods.stages import Loop, Run, Stage, stage
 
@@ -84,7 +84,7 @@ def network_hash(params: SavhParams, epochs: Run, standardizer: Any) -> Fitted:
     plain = epochs.state.chosen.to_encoder(gain)
     first_bias = plain.biases[0] - dot(mean, plain.weights[0])[0]
     encoder = NetworkEncoder(plain.weights, (first_bias, *plain.biases[1:]))
-    return Fitted({"image": encoder}, errors=epochs.state.errors)
+    return Fitted({"image": encoder}, errors={DIVERGED: epochs.state.failed})
 
 
 def network_stages() -> list[Stage]:

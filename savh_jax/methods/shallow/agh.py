@@ -14,24 +14,24 @@ Departure: the authors' 300 anchors become half the rows, or `L + 32`, on a smal
 Liu, Wang, Kumar and Chang, "Hashing with graphs", ICML 2011.
 """
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from savh_jax.encoders.linear import LinearEncoder
+from savh_jax.encoders.nonlinear import AnchorGraphEncoder, anchor_weights
+from savh_jax.encoders.thresholds import margin
 from savh_jax.graphs.kmeans import kmeans
-from savh_jax.graphs.neighbors import Neighbors, nearest_neighbors
+from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import safe_inverse
 from savh_jax.linalg.eigen import top_eigenpairs
+from savh_jax.linalg.spectra import break_ties
 from savh_jax.methods.method import Method, Sizes
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count
-from savh_jax.methods.shallow.spectra import break_ties, margin
-from savh_jax.methods.shallow.views import center, uninformative
-from savh_jax.methods.stages import stage
-from savh_jax.records import record, static, stored
+from savh_jax.methods.shallow.checks import uninformative
+from savh_jax.records import record
 
-__all__ = ["AGH", "AghParams", "AnchorGraphEncoder"]
+__all__ = ["AGH", "AghParams"]
 
 TOO_FEW_EIGENVECTORS = (
     "the anchor graph has fewer usable eigenvectors than n_bits: it is in many pieces, or has too "
@@ -51,39 +51,13 @@ class AghParams(Params):
         return self.n_anchors or min(n_rows, 300, max(n_rows // 2, self.n_bits + 32))
 
 
-def _memberships(nearest: Neighbors, gamma: Array, n_anchors: int) -> Float[Array, "n m"]:
-    shares = jax.nn.softmax(-gamma * nearest.squared_distances, axis=1)
-    rows = jnp.arange(len(shares))[:, None]
-    return jnp.zeros((len(shares), n_anchors), shares.dtype).at[rows, nearest.ids].set(shares)
-
-
-@stored("anchor-graph")
-@record
-class AnchorGraphEncoder:
-    """`linear(z(features))`, where `gamma` is `1 / σ²`."""
-
-    anchors: Float[Array, "m d"]
-    gamma: Float[Array, ""]
-    linear: LinearEncoder
-    n_neighbors: int = static()
-
-    def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n n_bits"]:
-        nearest = nearest_neighbors(features, self.n_neighbors, among=self.anchors)
-        return self.linear(_memberships(nearest, self.gamma, len(self.anchors)))
-
-
-@stage(uses=["seed"])
-def anchors(params: AghParams, image: Array) -> Float[Array, "m d"]:
-    return kmeans(image, params.anchor_count(len(image)), params.key())
-
-
-@stage()
-def fitted(params: AghParams, image: Array, anchors: Array) -> Fitted:
+def learn(params: AghParams, image: Array, text: None) -> Fitted:
+    anchors = kmeans(image, params.anchor_count(len(image)), params.key())
     nearest = nearest_neighbors(image, params.n_neighbors, among=anchors)
     gamma = safe_inverse(jnp.sqrt(nearest.squared_distances[:, -1]).mean() ** 2)
-    memberships = _memberships(nearest, gamma, len(anchors))
-    scale = jnp.sqrt(safe_inverse(memberships.sum(axis=0)))[:, None]
-    values, vectors = top_eigenpairs(scale * (memberships.T @ memberships) * scale.T, len(anchors))
+    z = anchor_weights(nearest, gamma, len(anchors))
+    scale = jnp.sqrt(safe_inverse(z.sum(axis=0)))[:, None]
+    values, vectors = top_eigenpairs(scale * (z.T @ z) * scale.T, len(anchors))
 
     usable = (values < _LARGEST_EIGENVALUE) & (values > _SMALLEST_EIGENVALUE)
     weights = scale * vectors * jnp.sqrt(safe_inverse(jnp.where(usable, values, 0)))[None, :]
@@ -91,11 +65,11 @@ def fitted(params: AghParams, image: Array, anchors: Array) -> Fitted:
     values, weights = jnp.roll(values, -first), jnp.roll(weights, -first, axis=1)
     weights = weights @ break_ties(values, weights, params.n_bits, 1.0)
 
-    linear = LinearEncoder(weights, jnp.full(params.n_bits, margin(memberships @ weights)))
+    linear = LinearEncoder(weights, jnp.full(params.n_bits, margin(z @ weights)))
     return Fitted(
         {"image": AnchorGraphEncoder(anchors, gamma, linear, params.n_neighbors)},
         {"eigenvalues": values[: params.n_bits]},
-        uninformative(center(image)[1]) | {TOO_FEW_EIGENVECTORS: usable.sum() < params.n_bits},
+        uninformative(image) | {TOO_FEW_EIGENVECTORS: usable.sum() < params.n_bits},
     )
 
 
@@ -117,7 +91,7 @@ AGH = Method(
     name="agh",
     summary="anchor graph hashing, one layer (Liu et al., 2011)",
     params=AghParams,
-    stages=lambda params: [anchors, fitted],
+    learn=learn,
     check=_check,
     search_space=(("n_neighbors", (2, 3, 5, 10, 20)),),
 )

@@ -16,8 +16,6 @@ authors' code.
 Kulis and Darrell, "Learning to hash with binary reconstructive embeddings", NIPS 2009.
 """
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -26,12 +24,12 @@ from jaxtyping import Array, Float, Int
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.linear import mean_threshold
 from savh_jax.linalg.basics import gaussian, unit_rows
+from savh_jax.linalg.centering import center
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count
-from savh_jax.methods.shallow.views import center, uninformative, unlabelled
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["BRE", "BreParams", "best_move"]
@@ -46,6 +44,59 @@ _PAST_THE_END = 1e-3
 class BreParams(Params):
     n_support: int = count(20, "support rows of each bit", maximum=_MAX_ROWS, static=False)
     n_iterations: int = count(100, "most passes over the bits", minimum=0)
+
+
+def learn(params: BreParams, image: Array, text: None, *, labels: Array) -> Fitted:
+    mean, rows = center(image)
+    chosen = sample_rows(len(rows), _MAX_ROWS)
+    rows, labels = unit_rows(rows[chosen]), labels[chosen]
+    kernel, n, n_bits = rows @ rows.T, len(rows), params.n_bits
+    n_support = jnp.minimum(params.n_support, n).astype(int)
+
+    lots = jax.random.uniform(params.key(0), (n + n_bits, n), jnp.float32)
+    _, partners = lax.top_k(lots[:n] - jnp.eye(n, dtype=lots.dtype), max(1, n // _ROWS_PER_PARTNER))
+    supports = jnp.argsort(lots[n:], axis=1)
+    weights = gaussian(params.key(1), (n_bits, n), rows.dtype)
+    weights = unit_rows(weights * (jnp.argsort(supports, axis=1) < n_support))
+
+    def misfits(weights: Array) -> Float[Array, "n p"]:
+        bits = signs(weights @ kernel)
+        errors = (1 - bits.T @ bits / n_bits) / 2 - (labels @ labels.T == 0)
+        return jnp.take_along_axis(errors, partners, axis=1)
+
+    def products(projection: Array) -> Float[Array, "n p"]:
+        bits = signs(projection)
+        return bits[:, None] * bits[partners] / (2 * n_bits)
+
+    def one_bit(misfit: Array, bit: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        weights, projection, support = bit
+        without = misfit + products(projection)
+        gains = jnp.round(2 * n_bits * without)  # whole numbers, whose sums have no order
+        move = best_move(projection, kernel[support], partners, gains)
+        after = without - products(projection + move * kernel[support])
+        better = jnp.sum(after**2 - misfit**2) <= 0
+        weights = unit_rows(weights.at[support].add(jnp.where(better, move, 0)))
+        return jnp.where(better, after, misfit), weights
+
+    def one_pass(state: tuple) -> tuple:
+        n_passes, _, before, weights = state
+        key = jax.random.fold_in(params.key(2), n_passes)
+        picks = jax.random.randint(key, (n_bits,), 0, n_support, jnp.int32)
+        bits = weights, weights @ kernel, supports[jnp.arange(n_bits), picks]
+        _, weights = lax.scan(one_bit, before, bits)
+        misfit = misfits(weights)
+        return n_passes + 1, jnp.sum(before**2 - misfit**2) / 2 > _LEAST_GAIN, misfit, weights
+
+    start = misfits(weights)
+    n_passes, _, end, weights = lax.while_loop(
+        lambda state: (state[0] < params.n_iterations) & state[1],
+        one_pass,
+        (0, True, start, weights),
+    )
+    info = {"start_objective": jnp.sum(start**2) / 2, "objective": jnp.sum(end**2) / 2}
+    encoder = mean_threshold((weights @ rows).T, mean)
+    errors = uninformative(rows, labels=labels)
+    return Fitted({"image": encoder}, info | {"n_passes": n_passes}, errors)
 
 
 def best_move(
@@ -75,74 +126,11 @@ def best_move(
     return jnp.where(jnp.isfinite(move), move, 0)
 
 
-class _State(NamedTuple):
-    n_passes: Array
-    gain: Array
-    misfit: Float[Array, "n p"]
-    weights: Float[Array, "n_bits n"]
-
-
-@stage(uses=["seed", "n_support"])
-def fitted(params: BreParams, image: Array, labels: Array) -> Fitted:
-    mean, rows = center(image)
-    chosen = sample_rows(len(rows), _MAX_ROWS)
-    rows, labels = unit_rows(rows[chosen]), labels[chosen]
-    kernel, n, n_bits = rows @ rows.T, len(rows), params.n_bits
-    n_support = jnp.minimum(params.n_support, n).astype(int)
-
-    lots = jax.random.uniform(params.key(0), (n + n_bits, n), jnp.float32)
-    _, partners = lax.top_k(lots[:n] - jnp.eye(n, dtype=lots.dtype), max(1, n // _ROWS_PER_PARTNER))
-    supports = jnp.argsort(lots[n:], axis=1)
-    weights = gaussian(params.key(1), (n_bits, n), rows.dtype)
-    weights = unit_rows(weights * (jnp.argsort(supports, axis=1) < n_support))
-
-    def products(projection: Array) -> Float[Array, "n p"]:
-        bits = signs(projection)
-        return bits[:, None] * bits[partners] / (2 * n_bits)
-
-    def one_bit(misfit: Array, bit: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        weights, projection, support = bit
-        without = misfit + products(projection)
-        gains = jnp.round(2 * n_bits * without)  # whole numbers, whose sums have no order
-        move = best_move(projection, kernel[support], partners, gains)
-        after = without - products(projection + move * kernel[support])
-        better = jnp.sum(after**2 - misfit**2) <= 0
-        weights = unit_rows(weights.at[support].add(jnp.where(better, move, 0)))
-        return jnp.where(better, after, misfit), weights
-
-    def misfits(weights: Array) -> Float[Array, "n p"]:
-        bits = signs(weights @ kernel)
-        errors = (1 - bits.T @ bits / n_bits) / 2 - (labels @ labels.T == 0)
-        return jnp.take_along_axis(errors, partners, axis=1)
-
-    def one_pass(state: _State) -> _State:
-        key = jax.random.fold_in(params.key(2), state.n_passes)
-        picks = jax.random.randint(key, (n_bits,), 0, n_support, jnp.int32)
-        bits = state.weights, state.weights @ kernel, supports[jnp.arange(n_bits), picks]
-        _, weights = lax.scan(one_bit, state.misfit, bits)
-        misfit = misfits(weights)
-        return _State(state.n_passes + 1, jnp.sum(state.misfit**2 - misfit**2) / 2, misfit, weights)
-
-    start = _State(jnp.array(0), jnp.array(jnp.inf, rows.dtype), misfits(weights), weights)
-    end = lax.while_loop(
-        lambda state: (state.n_passes < params.n_iterations) & (state.gain > _LEAST_GAIN),
-        one_pass,
-        start,
-    )
-    info = {
-        "start_objective": jnp.sum(start.misfit**2) / 2,
-        "objective": jnp.sum(end.misfit**2) / 2,
-        "n_passes": end.n_passes,
-    }
-    encoder = mean_threshold((end.weights @ rows).T, mean)
-    return Fitted({"image": encoder}, info, uninformative(rows) | unlabelled(labels))
-
-
 BRE = Method(
     name="bre",
     summary="binary reconstructive embedding (Kulis and Darrell, 2009)",
     params=BreParams,
-    stages=lambda params: [fitted],
+    learn=learn,
     supervised=True,
     search_space=(("n_support", (10, 20, 50, 100, 200)),),
 )

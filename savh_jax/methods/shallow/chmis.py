@@ -22,19 +22,19 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.encoders.linear import factor_ridge
+from savh_jax.encoders.nonlinear import DirectionEncoder
+from savh_jax.encoders.thresholds import median_threshold
 from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import union_graph
+from savh_jax.graphs.normalized import normalized_product, present_neighbors
 from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import safe_inverse, unit_rows, unless
+from savh_jax.linalg.centering import center
+from savh_jax.linalg.spectra import NOT_CONVERGED, lowest_eigenvectors
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.encoders import DirectionEncoder
-from savh_jax.methods.shallow.limits import check_graph
-from savh_jax.methods.shallow.neighbors import normalized_product, present_neighbors
-from savh_jax.methods.shallow.spectra import NOT_CONVERGED, lowest_eigenvectors, median_threshold
-from savh_jax.methods.shallow.views import View, center, uninformative
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import check_graph, uninformative
 from savh_jax.records import record
 
 __all__ = ["CHMIS", "ChmisParams"]
@@ -50,53 +50,39 @@ class ChmisParams(Params):
     n_iterations: int = count(10, "turns between the codes and the views' weights")
 
 
-class Source(NamedTuple):
-    """One modality: its mean before the rows got unit length, those rows, and their graph."""
-
-    mean: Float[Array, " d"]
-    view: View
-    laplacian: Laplacian
-
-
-def _source(features: Array, n_neighbors: int, *, words: bool) -> Source:
-    mean, rows = center(features, words=words)
-    second_mean, rows = center(unit_rows(rows), words=words)
-    (distances, ids), joined = present_neighbors(rows, n_neighbors)
+def _heat_kernel_laplacian(rows: Float[Array, "n d"], k: int) -> Laplacian:
+    """The kernel's width is the mean squared length of an edge."""
+    (distances, ids), joined = present_neighbors(rows, k)
     edges = union_graph(joined.astype(rows.dtype), ids).weights
     gamma = edges.sum() * safe_inverse(jnp.sum(edges * distances))
-    laplacian = make_laplacian(union_graph(joined * jnp.exp(-gamma * distances), ids))
-    return Source(mean, View(second_mean, rows, factor_ridge(rows)), laplacian)
-
-
-@stage()
-def sources(params: ChmisParams, image: Array, text: Array) -> tuple[Source, Source]:
-    k = params.n_neighbors
-    return _source(image, k, words=False), _source(text, k, words=True)
+    return make_laplacian(union_graph(joined * jnp.exp(-gamma * distances), ids))
 
 
 class _State(NamedTuple):
-    share: Float[Array, ""]
+    alpha: Float[Array, ""]
     codes: Float[Array, "n n_bits"]
     image_weights: Float[Array, "r n_bits"]
-    converged: Bool[Array, ""]
     objective: Float[Array, ""]
+    converged: Bool[Array, ""]
     settled: Bool[Array, ""]
 
 
-@stage(uses=["smoothness", "fidelity"])
-def fitted(params: ChmisParams, sources: tuple[Source, Source]) -> Fitted:
-    image, text = sources
+def learn(params: ChmisParams, image: Array, text: Array) -> Fitted:
+    mean, x = center(image)
+    second_mean, x = center(unit_rows(x))
+    _, t = center(unit_rows(center(text, words=True)[1]), words=True)
+    graphs = [_heat_kernel_laplacian(rows, params.n_neighbors) for rows in (x, t)]
     # Along its singular vectors, a view is no wider than it has rows.
-    both = jnp.hstack([s.view.ridge.left * s.view.ridge.values[None, :] for s in sources])
-    gram, split = both.T @ both, len(image.view.ridge.values)
+    svds = factor_ridge(x), factor_ridge(t)
+    both = jnp.hstack([svd.left * svd.values[None, :] for svd in svds])
+    gram, split = both.T @ both, len(svds[0].values)
 
     def rough(block: Array) -> Array:
-        by_image, by_text = (normalized_product(source.laplacian, block) for source in sources)
-        return params.smoothness * (by_image + by_text)
+        return params.smoothness * sum(normalized_product(graph, block) for graph in graphs)
 
-    def turn(state: _State) -> _State:
-        shares = jnp.where(jnp.arange(len(gram)) < split, state.share, 1 - state.share)[:, None]
-        # The design changes at each turn, and its rows have unit length, so Cholesky is enough.
+    def alternate(state: _State) -> _State:
+        shares = jnp.where(jnp.arange(len(gram)) < split, state.alpha, 1 - state.alpha)[:, None]
+        # The design changes with α, and its rows have unit length, so Cholesky is enough.
         penalty = jnp.eye(len(gram), dtype=gram.dtype) / params.fidelity
         factor = lapack.cholesky(shares * gram * shares.T + penalty)
         white = lapack.solve_triangular(factor, shares * both.T, lower=True)
@@ -111,26 +97,24 @@ def fitted(params: ChmisParams, sources: tuple[Source, Source]) -> Fitted:
         by_text = both[:, split:] @ weights[split:]
         gap, rest = both[:, :split] @ weights[:split] - by_text, codes - by_text
         best = jnp.sum(rest * gap) * safe_inverse(jnp.sum(gap**2))
-        share = jnp.clip(best, _LEAST_SHARE, 1 - _LEAST_SHARE)
-        misfit = params.fidelity * jnp.sum((rest - share * gap) ** 2)
+        alpha = jnp.clip(best, _LEAST_SHARE, 1 - _LEAST_SHARE)
+        misfit = params.fidelity * jnp.sum((rest - alpha * gap) ** 2)
         objective = jnp.sum(codes * rough(codes)) + misfit + jnp.sum(weights**2)
-        return _State(share, codes, weights[:split], converged, objective, share == state.share)
+        return _State(alpha, codes, weights[:split], objective, converged, alpha == state.alpha)
 
     def step(state: _State, _: None) -> tuple[_State, Array]:
-        state = unless(state.settled, state, lambda: turn(state))  # the same α gives the same codes
+        state = unless(state.settled, state, lambda: alternate(state))  # the same α, the same codes
         return state, state.objective
 
-    codes = jnp.zeros((len(both), params.n_bits), both.dtype)
-    weights = jnp.zeros((split, params.n_bits), both.dtype)
-    half, unknown = jnp.array([0.5, jnp.inf], both.dtype)
-    start = _State(half, codes, weights, jnp.array(True), unknown, jnp.array(False))
+    codes, weights = (jnp.zeros((n, params.n_bits), x.dtype) for n in (len(x), split))
+    half, unknown = jnp.array([0.5, jnp.inf], x.dtype)
+    start = _State(half, codes, weights, unknown, jnp.array(True), jnp.array(False))
     end, history = lax.scan(step, start, length=params.n_iterations)
-    mean, rows, ridge = image.view
-    linear = median_threshold(ridge.right @ end.image_weights, mean, rows)
+    linear = median_threshold(svds[0].right @ end.image_weights, second_mean, x)
     return Fitted(
-        {"image": DirectionEncoder(image.mean, linear)},
-        {"image_share": end.share, "history": history},
-        uninformative(rows, text.view.rows),
+        {"image": DirectionEncoder(mean, linear)},
+        {"image_share": end.alpha, "history": history},
+        uninformative(x, t),
         {NOT_CONVERGED: ~end.converged},
     )
 
@@ -139,8 +123,8 @@ CHMIS = Method(
     name="chmis",
     summary="composite hashing with multiple information sources (Zhang et al., 2011)",
     params=ChmisParams,
-    stages=lambda params: [sources, fitted],
-    check=lambda params, sizes: check_graph(params.n_bits, params.n_neighbors, sizes),
+    learn=learn,
+    check=check_graph,
     text="required",
     reconstructed=True,
     search_space=(("fidelity", (0.01, 0.1, 1.0, 10.0, 100.0)),),

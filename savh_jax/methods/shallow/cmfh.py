@@ -15,22 +15,19 @@ Departure: there are at most `n_iterations` rounds.
 Ding, Guo and Zhou, "Collective matrix factorization hashing for multimodal data", CVPR 2014.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.numpy.linalg import norm
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from savh_jax.encoders.linear import Ridge, factor_ridge, mean_threshold
+from savh_jax.encoders.linear import factor_ridge, mean_threshold
 from savh_jax.linalg import lapack
+from savh_jax.linalg.centering import center
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.views import center, uninformative
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["CMFH", "CmfhParams"]
@@ -45,62 +42,46 @@ class CmfhParams(Params):
     n_iterations: int = count(1000, "most rounds of updates")
 
 
-class _State(NamedTuple):
-    n_rounds: Array
-    fall: Array
-    objective: Array
-    latent: Float[Array, "n n_bits"]
-    maps: list[Float[Array, "_ n_bits"]]
-
-
-def _step(params: CmfhParams, views: Sequence[tuple[Array, Ridge]], state: _State) -> _State:
-    shares = params.lam, 1 - params.lam
-    by_latent = factor_ridge(state.latent)
-    bases = [by_latent.solve(rows, params.gamma) for rows, _ in views]
-
-    normal = (2 * params.mu + params.gamma) * jnp.eye(params.n_bits, dtype=state.latent.dtype)
-    pull = jnp.zeros_like(state.latent)
-    for (rows, _), share, basis, linear in zip(views, shares, bases, state.maps, strict=True):
-        normal += share * basis @ basis.T
-        pull += rows @ (share * basis.T + params.mu * linear)
-    latent = pull @ lapack.inv(normal)
-    maps = [ridge.solve(latent, params.gamma) for _, ridge in views]
-
-    objective = params.gamma * sum(map(norm, [*bases, *maps]), start=norm(latent))
-    for (rows, _), share, basis, linear in zip(views, shares, bases, maps, strict=True):
-        objective += share * norm(rows - latent @ basis) + params.mu * norm(latent - rows @ linear)
-    return _State(state.n_rounds + 1, state.objective - objective, objective, latent, maps)
-
-
-@stage(uses=["seed", "lam", "mu", "gamma", "tolerance"])
-def fitted(params: CmfhParams, image: Array, text: Array) -> Fitted:
-    (image_mean, image), (text_mean, text) = center(image), center(text, words=True)
-    errors = uninformative(image, text)
-    (n, d), e = image.shape, text.shape[1]
+def learn(params: CmfhParams, image: Array, text: Array) -> Fitted:
+    lam, mu, gamma = params.lam, params.mu, params.gamma
+    (x_mean, x), (t_mean, t) = center(image), center(text, words=True)
+    errors, (n, d), e = uninformative(x, t), x.shape, t.shape[1]
     noise = jax.random.uniform(params.key(), (n + d + e, params.n_bits), jnp.float32)
-    latent, *maps = jnp.split(noise.astype(image.dtype), [n, n + d])
+    v, p1, p2 = jnp.split(noise.astype(x.dtype), [n, n + d])
     if n > d + e + params.n_bits:
         # Every `V` stays in the span of these columns, so its coordinates there are enough.
-        triangle = lapack.qr(jnp.hstack([image, text, latent]), mode="r")
-        image, text, latent = jnp.split(triangle, [d, d + e], axis=1)
+        x, t, v = jnp.split(lapack.qr(jnp.hstack([x, t, v]), mode="r"), [d, d + e], axis=1)
+    by_x, by_t, identity = factor_ridge(x), factor_ridge(t), jnp.eye(params.n_bits, dtype=x.dtype)
 
-    views = [(rows, factor_ridge(rows)) for rows in (image, text)]
-    infinity = jnp.array(jnp.inf, image.dtype)
-    end = lax.while_loop(
-        lambda state: (state.n_rounds < params.n_iterations) & (state.fall >= params.tolerance),
-        lambda state: _step(params, views, state),
-        _State(jnp.array(0), infinity, infinity, latent, maps),
+    def step(state: tuple) -> tuple:
+        n_rounds, _, before, v, p1, p2 = state
+        by_v = factor_ridge(v)
+        u1, u2 = by_v.solve(x, gamma), by_v.solve(t, gamma)
+        normal = (2 * mu + gamma) * identity + lam * u1 @ u1.T + (1 - lam) * u2 @ u2.T
+        v = (x @ (lam * u1.T + mu * p1) + t @ ((1 - lam) * u2.T + mu * p2)) @ lapack.inv(normal)
+        p1, p2 = by_x.solve(v, gamma), by_t.solve(v, gamma)
+        objective = gamma * sum(map(norm, (v, u1, u2, p1, p2)))
+        objective += lam * norm(x - v @ u1) + mu * norm(v - x @ p1)
+        objective += (1 - lam) * norm(t - v @ u2) + mu * norm(v - t @ p2)
+        return n_rounds + 1, before - objective >= params.tolerance, objective, v, p1, p2
+
+    n_rounds, _, objective, _, p1, p2 = lax.while_loop(
+        lambda state: (state[0] < params.n_iterations) & state[1],
+        step,
+        (0, True, jnp.array(jnp.inf, x.dtype), v, p1, p2),
     )
-    encoders = map(mean_threshold, end.maps, (image_mean, text_mean))
-    info = {"objective": end.objective, "n_rounds": end.n_rounds}
-    return Fitted(dict(zip(("image", "text"), encoders, strict=True)), info, errors)
+    return Fitted(
+        {"image": mean_threshold(p1, x_mean), "text": mean_threshold(p2, t_mean)},
+        {"objective": objective, "n_rounds": n_rounds},
+        errors,
+    )
 
 
 CMFH = Method(
     name="cmfh",
     summary="collective matrix factorisation hashing (Ding et al., 2014)",
     params=CmfhParams,
-    stages=lambda params: [fitted],
+    learn=learn,
     text="required",
     encodes_text=True,
     search_space=(("mu", (0.01, 0.1, 1.0, 10.0, 100.0)),),

@@ -16,20 +16,23 @@ Song, Yang, Yang, Huang and Shen, "Inter-media hashing for large-scale retrieval
 data sources", SIGMOD 2013.
 """
 
+from functools import partial
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.graphs.laplacian import Laplacian, make_laplacian
+from savh_jax.encoders.linear import Ridge, factor_ridge
+from savh_jax.encoders.thresholds import median_threshold
+from savh_jax.graphs.laplacian import make_laplacian
 from savh_jax.graphs.neighbors import Graph
+from savh_jax.graphs.normalized import present_neighbors
 from savh_jax.linalg import lapack
+from savh_jax.linalg.centering import center
+from savh_jax.linalg.spectra import lowest_eigenvectors
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.limits import check_graph
-from savh_jax.methods.shallow.neighbors import present_neighbors
-from savh_jax.methods.shallow.spectra import lowest_eigenvectors, median_threshold
-from savh_jax.methods.shallow.views import View, Views, views
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import check_graph, uninformative
 from savh_jax.records import record
 
 __all__ = ["IMH", "MAX_ROWS", "ImhParams"]
@@ -46,47 +49,41 @@ class ImhParams(Params):
     coupling: float = weight(1e4, "u: weight of the views' agreement", positive=True, maximum=1e12)
 
 
-@stage()
-def graphs(params: ImhParams, views: Views) -> list[Laplacian]:
-    def one(view: View) -> Laplacian:
-        (_, ids), joined = present_neighbors(view.rows, params.n_neighbors)
-        return make_laplacian(Graph(joined.astype(view.rows.dtype) / 2, ids))
+def learn(params: ImhParams, image: Array, text: Array) -> Fitted:
+    (x_mean, x), (t_mean, t) = center(image), center(text, words=True)
+    x_ridge, t_ridge, identity = factor_ridge(x), factor_ridge(t), jnp.eye(len(x), dtype=x.dtype)
 
-    return [one(view) for view in views]
+    def cost(rows: Array, ridge: Ridge) -> tuple[Float[Array, "n n"], Array]:
+        """`Q`, and a bound on its norm."""
+        (_, ids), joined = present_neighbors(rows, params.n_neighbors)
+        laplacian = make_laplacian(Graph(joined.astype(rows.dtype) / 2, ids))
+        squares = ridge.values[None, :] ** 2
+        explained = (ridge.left * squares / (squares + params.beta)) @ ridge.left.T
+        bound = 1 + params.lam * laplacian.norm_bound
+        return identity - explained + params.lam * laplacian.to_dense(), bound
 
-
-@stage(uses=["beta", "lam", "coupling"])
-def fitted(params: ImhParams, views: Views, graphs: list[Laplacian]) -> Fitted:
-    identity = jnp.eye(len(views.image.rows), dtype=views.image.rows.dtype)
-
-    def cost(view: View, laplacian: Laplacian) -> Float[Array, "n n"]:
-        left, squares = view.ridge.left, view.ridge.values[None, :] ** 2
-        explained = (left * squares / (squares + params.beta)) @ left.T
-        return identity - explained + params.lam * laplacian.to_dense()
-
-    def encoder(view: View, codes: Array) -> Encoder:
-        return median_threshold(view.ridge.solve(codes, params.beta), view.mean, view.rows)
-
-    image_cost, text_cost = map(cost, views, graphs)
-    follow = lapack.cholesky(identity + text_cost / params.coupling)
-    image_norm, text_norm = (1 + params.lam * graph.norm_bound for graph in graphs)
-    codes, _ = lowest_eigenvectors(
-        image_cost + lapack.cho_solve(follow, text_cost),
-        jnp.diag(identity),
-        identity[:, : params.n_bits],
-        norm=image_norm + jnp.minimum(text_norm, params.coupling),
+    (x_cost, x_norm), (t_cost, t_norm) = cost(x, x_ridge), cost(t, t_ridge)
+    follow = lapack.cholesky(identity + t_cost / params.coupling)
+    x_codes, _ = lowest_eigenvectors(
+        x_cost + lapack.cho_solve(follow, t_cost),
+        jnp.ones_like(x[:, 0]),
+        jnp.zeros((len(x), params.n_bits), x.dtype),
+        norm=x_norm + jnp.minimum(t_norm, params.coupling),
     )
-    text_codes = lapack.cho_solve(follow, codes)
-    encoders = {"image": encoder(views.image, codes), "text": encoder(views.text, text_codes)}
-    return Fitted(encoders, errors=views.errors)
+    t_codes = lapack.cho_solve(follow, x_codes)
+    encoders: dict[str, Encoder] = {
+        "image": median_threshold(x_ridge.solve(x_codes, params.beta), x_mean, x),
+        "text": median_threshold(t_ridge.solve(t_codes, params.beta), t_mean, t),
+    }
+    return Fitted(encoders, errors=uninformative(x, t))
 
 
 IMH = Method(
     name="imh",
     summary="inter-media hashing (Song et al., 2013)",
     params=ImhParams,
-    stages=lambda params: [views, graphs, fitted],
-    check=lambda params, sizes: check_graph(params.n_bits, params.n_neighbors, sizes, MAX_ROWS),
+    learn=learn,
+    check=partial(check_graph, limit=MAX_ROWS),
     text="required",
     encodes_text=True,
     search_space=(("beta", (0.01, 0.1, 1.0, 10.0, 100.0)),),

@@ -11,14 +11,15 @@ Gong, Lazebnik, Gordo and Perronnin, "Iterative quantization: a Procrustean appr
 binary codes for large-scale image retrieval", IEEE TPAMI 35(12), 2013.
 """
 
+from jaxtyping import Array
+
 from savh_jax.encoders.linear import mean_threshold
 from savh_jax.encoders.rotation import itq_rotation, random_rotation
+from savh_jax.linalg.principal import principal_axes
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count
-from savh_jax.methods.shallow.limits import check_bits_fit_features
-from savh_jax.methods.shallow.views import Principal, principal, uninformative
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import check_bits_fit_features, uninformative
 from savh_jax.records import record
 
 __all__ = ["ITQ", "ItqParams"]
@@ -29,19 +30,18 @@ class ItqParams(Params):
     n_iterations: int = count(50, "updates of the rotation", minimum=0)
 
 
-@stage(uses=["seed"])
-def fitted(params: ItqParams, principal: Principal) -> Fitted:
-    mean, axes, coordinates = principal
+def learn(params: ItqParams, image: Array, text: None) -> Fitted:
+    mean, axes, coordinates = principal_axes(image, params.n_bits)
     start = random_rotation(coordinates, params.key())
     rotation, losses = itq_rotation(coordinates, start, params.n_iterations)
     encoder = mean_threshold(axes @ rotation, mean)
-    return Fitted({"image": encoder}, {"history": losses}, uninformative(coordinates))
+    return Fitted({"image": encoder}, {"history": losses}, uninformative(image))
 
 
 ITQ = Method(
     name="itq",
     summary="iterative quantisation (Gong et al., 2013)",
     params=ItqParams,
-    stages=lambda params: [principal, fitted],
+    learn=learn,
     check=check_bits_fit_features,
 )

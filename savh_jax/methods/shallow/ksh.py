@@ -16,7 +16,6 @@ Liu, Wang, Ji, Jiang and Chang, "Supervised hashing with kernels", CVPR 2012.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,14 +25,15 @@ from jaxtyping import Array, Float
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.kernel import KernelEncoder, gaussian_kernel
 from savh_jax.encoders.linear import factor_ridge
+from savh_jax.linalg import nesterov
 from savh_jax.linalg.basics import safe_inverse, squared_distances
+from savh_jax.linalg.centering import center
 from savh_jax.linalg.eigen import top_eigenpairs
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.views import center, uninformative, unlabelled
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["KSH", "KshParams", "refine"]
@@ -43,8 +43,6 @@ _MAX_TRIES = 550  # the authors' 500 steps, and 50 halvings of the step
 _LEAST_CHANGE_PER_ROW = 0.01
 _WEAKEST_AXIS = 1e-4
 
-Product = Callable[[Float[Array, " n"]], Float[Array, " n"]]
-
 
 @record
 class KshParams(Params):
@@ -52,52 +50,20 @@ class KshParams(Params):
     bandwidth: float = weight(1.0, "σ, in root mean square distances", minimum=1e-3, maximum=100)
 
 
-class _Descent(NamedTuple):
-    n_tries: Array
-    change: Array
-    value: Array
-    point: Array
-    ahead: Array
-    time: Array
-    curvature: Array
-
-
-def refine(kernel: Float[Array, "n m"], residual: Product, start: Float[Array, " m"]) -> Array:
-    """Lower `−φᵀ R φ` by Nesterov's method, halving the step whenever one falls short."""
-
-    def value_and_slope(point: Array) -> tuple[Array, Array]:
-        soft = jnp.tanh(kernel @ point / 2)
-        pull = residual(soft)
-        return -soft @ pull, -(pull * (1 - soft**2)) @ kernel
-
-    def attempt(state: _Descent) -> _Descent:
-        before, slope = value_and_slope(state.ahead)
-        point = state.ahead - slope / state.curvature
-        value, _ = value_and_slope(point)
-        time = (1 + jnp.sqrt(1 + 4 * state.time**2)) / 2
-        ahead = point + (state.time - 1) / time * (point - state.point)
-        change = jnp.abs(value - state.value)
-        taken = _Descent(state.n_tries + 1, change, value, point, ahead, time, state.curvature)
-        refused = state._replace(n_tries=state.n_tries + 1, curvature=2 * state.curvature)
-        enough = value <= before - slope @ slope / (2 * state.curvature)
-        return jax.tree.map(lambda a, b: jnp.where(enough, a, b), taken, refused)
-
-    one, tolerance = jnp.ones((), start.dtype), _LEAST_CHANGE_PER_ROW * len(kernel)
-    return lax.while_loop(
-        lambda state: (state.n_tries < _MAX_TRIES) & (state.change > tolerance),
-        attempt,
-        _Descent(jnp.array(0), jnp.inf * one, value_and_slope(start)[0], start, start, one, one),
-    ).point
-
-
-def _learn_bits(kernel: Float[Array, "n m"], labels: Array, n_bits: int) -> tuple[Array, Array]:
-    """Return `A`, and by how much each bit agrees with its residual: `hᵀ R h`."""
-    n, ridge = len(kernel), factor_ridge(kernel)
-    # Along a weaker axis, the rounding of the kernel's entries would show in the bits.
-    usable = ridge.values > _WEAKEST_AXIS * ridge.values[0]
-    basis, inverses = ridge.left * usable[None, :], usable * safe_inverse(ridge.values)
-    shares_label = (labels @ labels.T > 0).astype(kernel.dtype)
+def learn(params: KshParams, image: Array, text: None, *, labels: Array) -> Fitted:
+    chosen = sample_rows(len(image), _MAX_ROWS)
+    (mean, rows), labels = center(image[chosen]), labels[chosen]
+    n, n_bits = len(rows), params.n_bits
+    shares_label = (labels @ labels.T > 0).astype(rows.dtype)
     one_label_each = jnp.all(labels.sum(axis=1) <= 1)
+
+    anchors = jax.random.choice(params.key(), rows, (min(params.n_anchors, n // 2),), replace=False)
+    gamma = safe_inverse(2 * params.bandwidth**2 * squared_distances(rows, anchors).mean())
+    kernel_mean, kernel = center(gaussian_kernel(rows, anchors, gamma))
+    svd = factor_ridge(kernel)
+    # Along a weaker axis, the rounding of the kernel's entries would show in the bits.
+    usable = svd.values > _WEAKEST_AXIS * svd.values[0]
+    basis, inverses = svd.left * usable[None, :], usable * safe_inverse(svd.values)
 
     def one_bit(carry: tuple[Array, Array], bit: Array) -> tuple[tuple[Array, Array], tuple]:
         codes, projected = carry
@@ -109,7 +75,7 @@ def _learn_bits(kernel: Float[Array, "n m"], labels: Array, n_bits: int) -> tupl
         # An axis past the kernel's rank must lose even to a negative eigenvalue.
         barred = jnp.diag(jnp.where(usable, 0, 2 * jnp.linalg.norm(projected) + 1))
         _, top = top_eigenpairs(projected - barred, 1)
-        start = n**0.5 * ridge.right @ (inverses * top[:, 0])
+        start = n**0.5 * svd.right @ (inverses * top[:, 0])
         rivals = jnp.stack([start, refine(kernel, residual, start)])
         bits = signs(rivals @ kernel.T)
         gains = jnp.sum(bits * jax.vmap(residual)(bits), axis=1)
@@ -120,30 +86,40 @@ def _learn_bits(kernel: Float[Array, "n m"], labels: Array, n_bits: int) -> tupl
 
     start = jnp.zeros((n_bits, n), kernel.dtype), n_bits * basis.T @ (2 * shares_label - 1) @ basis
     _, (weights, gains) = lax.scan(one_bit, start, jnp.arange(n_bits))
-    return weights.T, gains
-
-
-@stage(uses=["seed", "bandwidth"])
-def fitted(params: KshParams, image: Array, labels: Array) -> Fitted:
-    chosen = sample_rows(len(image), _MAX_ROWS)
-    (mean, rows), labels = center(image[chosen]), labels[chosen]
-    n_anchors = min(params.n_anchors, len(rows) // 2)
-    anchors = jax.random.choice(params.key(), rows, (n_anchors,), replace=False)
-    gamma = safe_inverse(2 * params.bandwidth**2 * squared_distances(rows, anchors).mean())
-    kernel_mean, kernel = center(gaussian_kernel(rows, anchors, gamma))
-    weights, gains = _learn_bits(kernel, labels, params.n_bits)
     # Each bit changes the objective by n² − 2 hᵀRh. It is given as a share of its start, L² n².
-    history = 1 + jnp.cumsum(1 - 2 * gains / len(rows) ** 2) / params.n_bits**2
-    encoder = KernelEncoder(anchors, gamma, weights, kernel_mean @ weights, mean)
-    errors = uninformative(rows) | unlabelled(labels)
-    return Fitted({"image": encoder}, {"history": history}, errors)
+    history = 1 + jnp.cumsum(1 - 2 * gains / n**2) / n_bits**2
+    encoder = KernelEncoder(anchors, gamma, weights.T, weights @ kernel_mean, mean)
+    return Fitted({"image": encoder}, {"history": history}, uninformative(rows, labels=labels))
+
+
+def refine(kernel: Float[Array, "n m"], residual: Callable[[Array], Array], start: Array) -> Array:
+    """Lower `−φᵀ R φ` by Nesterov's method, halving the step whenever one falls short."""
+
+    def value_and_slope(point: Array) -> tuple[Array, Array]:
+        soft = jnp.tanh(kernel @ point / 2)
+        pull = residual(soft)
+        return -soft @ pull, -(pull * (1 - soft**2)) @ kernel
+
+    def attempt(carry: tuple) -> tuple:
+        n_tries, _, last, rate, state = carry
+        before, slope = value_and_slope(state.ahead)
+        point = state.ahead - rate * slope
+        value, _ = value_and_slope(point)
+        moving = jnp.abs(value - last) > _LEAST_CHANGE_PER_ROW * len(kernel)
+        taken = n_tries + 1, moving, value, rate, nesterov.step(state, point)
+        refused = n_tries + 1, True, last, rate / 2, state
+        return lax.cond(value <= before - rate * slope @ slope / 2, lambda: taken, lambda: refused)
+
+    first = 0, True, value_and_slope(start)[0], jnp.ones((), start.dtype), nesterov.init(start)
+    *_, state = lax.while_loop(lambda carry: (carry[0] < _MAX_TRIES) & carry[1], attempt, first)
+    return state.point
 
 
 KSH = Method(
     name="ksh",
     summary="supervised hashing with kernels (Liu et al., 2012)",
     params=KshParams,
-    stages=lambda params: [fitted],
+    learn=learn,
     supervised=True,
     search_space=(("bandwidth", (0.25, 0.5, 1.0, 2.0, 4.0)),),
 )

@@ -17,24 +17,23 @@ views.
 Zhou, Ding and Guo, "Latent semantic sparse hashing for cross-modal similarity search", SIGIR 2014.
 """
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
 from savh_jax.encoders.linear import factor_ridge, mean_threshold
-from savh_jax.linalg.basics import dot, gaussian, unit_rows
+from savh_jax.encoders.sparse_coding import SparseCodeEncoder, lasso, step_size, update_dictionaries
+from savh_jax.linalg.basics import gaussian, unit_rows
+from savh_jax.linalg.centering import center
+from savh_jax.linalg.principal import principal_axes
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.method import Method
-from savh_jax.methods.model import Fitted
+from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.sparse import lasso, step_size, update_dictionaries
-from savh_jax.methods.shallow.views import Principal, center, principal_axes, uninformative
-from savh_jax.methods.stages import stage
-from savh_jax.records import record, stored
+from savh_jax.methods.shallow.checks import uninformative
+from savh_jax.records import record
 
-__all__ = ["LSSH", "LsshParams", "SparseCodeEncoder"]
+__all__ = ["LSSH", "LsshParams"]
 
 _MAX_ROWS = 10_000
 
@@ -49,40 +48,11 @@ class LsshParams(Params):
     n_iterations: int = count(20, "rounds of updates")
 
 
-@stored("sparse-code")
-@record
-class SparseCodeEncoder:
-    """`lasso(unit((features − mean) @ axes), atoms) @ weights`."""
-
-    mean: Float[Array, " d"]
-    axes: Float[Array, "d p"]
-    atoms: Float[Array, "m p"]
-    sparsity: Float[Array, ""]
-    step: Float[Array, ""]
-    weights: Float[Array, "m n_bits"]
-
-    def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n n_bits"]:
-        rows = unit_rows(dot(features - self.mean[None, :], self.axes))
-        return dot(lasso(rows, self.atoms, self.sparsity, self.step), self.weights)
-
-
-class _State(NamedTuple):
-    codes: Float[Array, "n m"]
-    atoms: Float[Array, "m p"]
-    bridge: Float[Array, "m n_bits"]
-    topics: Float[Array, "n_bits e"]
-
-
-@stage()
-def components(params: LsshParams, image: Array) -> Principal:
-    return principal_axes(image, min(params.n_components, image.shape[1]))
-
-
-@stage(uses=["seed", "mu", "gamma", "sparsity"])
-def fitted(params: LsshParams, components: Principal, text: Array) -> Fitted:
+def learn(params: LsshParams, image: Array, text: Array) -> Fitted:
+    mean, axes, coordinates = principal_axes(image, params.n_components)
     text_mean, text = center(text, words=True)
     chosen = sample_rows(len(text), _MAX_ROWS)
-    image, text = unit_rows(components.coordinates[chosen]), unit_rows(text[chosen])
+    image, text = unit_rows(coordinates[chosen]), unit_rows(text[chosen])
     penalty, root = params.gamma / params.mu, jnp.sqrt(params.gamma)
 
     def sparse_codes(rows: Array, atoms: Array) -> Array:
@@ -92,8 +62,8 @@ def fitted(params: LsshParams, components: Principal, text: Array) -> Fitted:
         """`Uᵀ (U Uᵀ + (γ/μ) I)⁻¹`."""
         return factor_ridge(topics).solve(jnp.eye(len(topics), dtype=topics.dtype), penalty)
 
-    def step(state: _State, _: None) -> tuple[_State, Array]:
-        codes, atoms, bridge, topics = state
+    def step(state: tuple, _: None) -> tuple[tuple, Array]:
+        codes, atoms, bridge, topics = state  # S, B, R and U
         guess, to_latent = codes @ bridge, text_map(topics)
         latent = guess + text @ to_latent - guess @ (topics @ to_latent)
         (topics,) = update_dictionaries(latent, [text], [topics])
@@ -104,31 +74,27 @@ def fitted(params: LsshParams, components: Principal, text: Array) -> Fitted:
             + params.mu * jnp.sum((text - latent @ topics) ** 2)
             + params.gamma * jnp.sum((latent - codes @ bridge) ** 2)
         )
-        return _State(codes, atoms, bridge, topics), misfit
+        return (codes, atoms, bridge, topics), misfit
 
-    width = image.shape[1]
-    noise = gaussian(params.key(0), (params.n_atoms, width + params.n_bits), image.dtype)
-    atoms, bridge = noise[:, :width], noise[:, width:]
+    noise = gaussian(params.key(0), (params.n_atoms, image.shape[1] + params.n_bits), image.dtype)
+    atoms, bridge = jnp.split(noise, [image.shape[1]], axis=1)
     topics = gaussian(params.key(1), (params.n_bits, text.shape[1]), image.dtype)
-    start = _State(sparse_codes(image, atoms), atoms, bridge, topics)
-    end, history = lax.scan(step, start, length=params.n_iterations)
+    start = sparse_codes(image, atoms), atoms, bridge, topics
+    (_, atoms, bridge, topics), history = lax.scan(step, start, length=params.n_iterations)
 
     sparsity = jnp.asarray(params.sparsity, image.dtype)
-    image_encoder = SparseCodeEncoder(
-        components.mean, components.axes, end.atoms, sparsity, step_size(end.atoms), end.bridge
-    )
-    return Fitted(
-        {"image": image_encoder, "text": mean_threshold(text_map(end.topics), text_mean)},
-        {"history": history},
-        uninformative(image, text),
-    )
+    encoders: dict[str, Encoder] = {
+        "image": SparseCodeEncoder(mean, axes, atoms, sparsity, step_size(atoms), bridge),
+        "text": mean_threshold(text_map(topics), text_mean),
+    }
+    return Fitted(encoders, {"history": history}, uninformative(image, text))
 
 
 LSSH = Method(
     name="lssh",
     summary="latent semantic sparse hashing (Zhou et al., 2014)",
     params=LsshParams,
-    stages=lambda params: [components, fitted],
+    learn=learn,
     text="required",
     encodes_text=True,
     search_space=(("sparsity", (0.05, 0.1, 0.2, 0.5, 0.8)),),

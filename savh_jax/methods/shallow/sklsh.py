@@ -12,18 +12,17 @@ Raginsky and Lazebnik, "Locality-sensitive binary codes from shift-invariant ker
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from savh_jax.encoders.linear import LinearEncoder
+from savh_jax.encoders.nonlinear import CosineEncoder
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import gaussian, mean_squared_distance, safe_inverse
+from savh_jax.linalg.centering import center
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, weight
-from savh_jax.methods.shallow.encoders import CosineEncoder
-from savh_jax.methods.shallow.limits import check_rows
-from savh_jax.methods.shallow.views import center, uninformative
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import check_rows, uninformative
 from savh_jax.records import record
 
 __all__ = ["SKLSH", "SklshParams"]
@@ -36,30 +35,26 @@ class SklshParams(Params):
     bandwidth: float = weight(1.0, "σ, in distances to the 50th neighbour", minimum=1e-3)
 
 
-@stage()
-def radius(params: SklshParams, image: Array) -> Float[Array, ""]:
-    neighbors = nearest_neighbors(image, min(_NEIGHBOR, len(image) - 1))
-    typical = jnp.sqrt(neighbors.squared_distances[:, -1]).mean()
+def learn(params: SklshParams, image: Array, text: None) -> Fitted:
+    mean, _ = center(image)
+    distances, _ = nearest_neighbors(image, min(_NEIGHBOR, len(image) - 1))
+    radius = jnp.sqrt(distances[:, -1]).mean()
     # If every row has that many copies, the distance between the groups is the only scale.
-    return jnp.where(typical > 0, typical, jnp.sqrt(mean_squared_distance(image)))
+    radius = jnp.where(radius > 0, radius, jnp.sqrt(mean_squared_distance(image)))
 
-
-@stage(uses=["seed", "bandwidth"])
-def fitted(params: SklshParams, image: Array, radius: Array) -> Fitted:
-    mean, rows = center(image)
     noise = gaussian(params.key(0), (len(mean), params.n_bits), mean.dtype)
     weights = noise * safe_inverse(params.bandwidth * radius)
     shifts, levels = jax.random.uniform(params.key(1), (2, params.n_bits), jnp.float32, -1, 1)
     phase = LinearEncoder(weights, mean @ weights + jnp.pi * shifts)
     encoder = CosineEncoder(phase, levels.astype(mean.dtype))
-    return Fitted({"image": encoder}, {"radius": radius}, uninformative(rows))
+    return Fitted({"image": encoder}, {"radius": radius}, uninformative(image))
 
 
 SKLSH = Method(
     name="sklsh",
     summary="shift-invariant kernel LSH (Raginsky and Lazebnik, 2009)",
     params=SklshParams,
-    stages=lambda params: [radius, fitted],
-    check=lambda params, sizes: check_rows(sizes),
+    learn=learn,
+    check=check_rows,
     search_space=(("bandwidth", (0.25, 0.5, 1.0, 2.0, 4.0)),),
 )

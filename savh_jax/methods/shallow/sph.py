@@ -13,22 +13,22 @@ Weiss, Torralba and Fergus, "Spectral hashing", NIPS 2008.
 
 import jax.numpy as jnp
 from jax import lax
+from jaxtyping import Array
 
 from savh_jax.encoders.linear import LinearEncoder
+from savh_jax.encoders.nonlinear import CosineEncoder
 from savh_jax.linalg.basics import safe_inverse
+from savh_jax.linalg.principal import principal_axes
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params
-from savh_jax.methods.shallow.encoders import CosineEncoder
-from savh_jax.methods.shallow.views import Principal, principal, uninformative
-from savh_jax.methods.stages import stage
+from savh_jax.methods.shallow.checks import uninformative
 
 __all__ = ["SPH"]
 
 
-@stage()
-def fitted(params: Params, principal: Principal) -> Fitted:
-    mean, axes, coordinates = principal
+def learn(params: Params, image: Array, text: None) -> Fitted:
+    mean, axes, coordinates = principal_axes(image, params.n_bits)
     lowest, ranges = coordinates.min(axis=0), jnp.ptp(coordinates, axis=0)
     harmonics = jnp.arange(1, params.n_bits + 1, dtype=ranges.dtype)
     half_waves, kept = lax.top_k((ranges[:, None] / harmonics[None, :]).ravel(), params.n_bits)
@@ -36,12 +36,9 @@ def fitted(params: Params, principal: Principal) -> Fitted:
     weights = axes[:, axis] * frequencies[None, :]
     phase = LinearEncoder(weights, mean @ weights + lowest[axis] * frequencies)
     encoder = CosineEncoder(phase, jnp.zeros_like(frequencies))
-    return Fitted({"image": encoder}, errors=uninformative(coordinates))
+    return Fitted({"image": encoder}, errors=uninformative(image))
 
 
 SPH = Method(
-    name="sph",
-    summary="spectral hashing (Weiss et al., 2008)",
-    params=Params,
-    stages=lambda params: [principal, fitted],
+    name="sph", summary="spectral hashing (Weiss et al., 2008)", params=Params, learn=learn
 )

@@ -1,6 +1,6 @@
 """Paired features, the rows held out from them, and a score that needs no labels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
@@ -9,7 +9,6 @@ from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.bits import signs
 from savh_jax.linalg.basics import dot
-from savh_jax.methods.model import Encoder
 
 __all__ = ["Pairs", "hold_out", "pairing_score"]
 
@@ -28,15 +27,16 @@ class Pairs(NamedTuple):
         return Pairs(self.image[rows], self.text[rows])
 
 
-def hold_out(pairs: Pairs, n_rows: int) -> tuple[Pairs, Pairs | None]:
+def hold_out(image: Array, text: Array, n_rows: int) -> tuple[Pairs, Pairs | None]:
     """Split off `n_rows` random rows. They are the same for every seed, so seeds share a graph."""
+    pairs = Pairs(image, text)
     if n_rows == 0:
         return pairs, None
     order = jax.random.permutation(jax.random.key(0), pairs.n_rows)
     return pairs.take(order[n_rows:]), pairs.take(order[:n_rows])
 
 
-def pairing_score(encoders: Mapping[str, Encoder], pairs: Pairs) -> Float[Array, ""]:
+def pairing_score(encoders: Mapping[str, Callable], pairs: Pairs) -> Float[Array, ""]:
     """The mean reciprocal Hamming rank of each item's own partner, over both directions.
 
     A partner ranks in the middle of the items that it ties with, so collapsed codes gain nothing.

@@ -2,22 +2,19 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from savh_jax.linalg.basics import Scalar, dot, unit_rows
-from savh_jax.methods.deep.pairs import Pairs
+from savh_jax.training.pairs import Pairs
 
 __all__ = [
     "Cosines",
-    "centered",
     "code_cosines",
     "joint_directions",
     "mse",
     "reconstruction_loss",
-    "relax",
     "signed_similarities",
     "unit_codes",
     "with_coherence",
@@ -50,22 +47,6 @@ def with_coherence(
 ) -> Float[Array, "n n"]:
     """Mix signed similarities with `2 scale P Pᵀ − 1`, for the batch's rows of `P`."""
     return (1 - part) * similarities + part * (2 * scale * dot(shares, shares.T) - 1)
-
-
-def centered(target: Float[Array, "n n"], mask: Array | None = None) -> Float[Array, "n n"]:
-    """Shift a target so that its entries off the diagonal, and within `mask`, have mean 0.
-
-    `2 cos − 1` suits features whose cosines spread over [0, 1]. Those of tags, or of centred
-    features, are mostly near 0, and a target near −1 is best met by giving all pictures one code
-    and all texts its opposite.
-    """
-    counted = ~jnp.eye(len(target), dtype=bool) & (True if mask is None else mask)
-    return target - jnp.mean(target, where=counted)
-
-
-def relax(outputs: Pairs, epoch: Int[Array, ""] | int = 0) -> Pairs:
-    """`tanh(α u)`, where `α = √(epoch + 1)` draws the codes towards ±1 as training goes on."""
-    return jax.tree.map(lambda u: jnp.tanh(jnp.sqrt(jnp.asarray(epoch + 1, u.dtype)) * u), outputs)
 
 
 def unit_codes(codes: Float[Array, "n k"]) -> Float[Array, "n k"]:

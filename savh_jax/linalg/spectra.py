@@ -1,4 +1,4 @@
-"""Bits from eigenvectors, made so that rounding does not choose them."""
+"""Eigenvectors that rounding does not choose."""
 
 from collections.abc import Callable
 
@@ -6,24 +6,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from savh_jax.encoders.linear import LinearEncoder
 from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import Scalar, gaussian
 from savh_jax.linalg.eigen import DENSE_LIMIT, top_eigenpairs, top_eigenpairs_of_operator
 
-__all__ = [
-    "NOT_CONVERGED",
-    "break_ties",
-    "lowest_eigenvectors",
-    "margin",
-    "median_cut",
-    "median_threshold",
-]
+__all__ = ["NOT_CONVERGED", "break_ties", "lowest_eigenvectors"]
 
 NOT_CONVERGED = "the eigensolver stopped short of full accuracy, so the bits are approximate"
 
 _TIE = 16  # in units of rounding
-_MARGIN = 1e-3
 
 
 def break_ties(
@@ -82,24 +73,3 @@ def lowest_eigenvectors(
         matrix = without_trivial(without_trivial(matrix).T) + ceiling * unit * unit.T
         (values, vectors), converged = top_eigenpairs(-matrix, n), jnp.array(True)
     return vectors @ break_ties(values, vectors, k, norm), converged
-
-
-def margin(projections: Float[Array, "n k"]) -> Float[Array, ""]:
-    """How far above its threshold a value must be to give a 1.
-
-    Many rows can sit exactly on a threshold: duplicates, rows with no text, or a piece of a graph
-    on which an eigenvector vanishes. The margin gives them all a 0; rounding would split them.
-    """
-    return _MARGIN * projections.std(axis=0).max()
-
-
-def median_cut(projections: Float[Array, "n k"]) -> Float[Array, " k"]:
-    """The thresholds that split each column in half."""
-    return jnp.median(projections, axis=0) + margin(projections)
-
-
-def median_threshold(
-    weights: Float[Array, "d k"], mean: Float[Array, " d"], rows: Float[Array, "n d"]
-) -> LinearEncoder:
-    """Cut each projection at its median over the training `rows`, which are centred by `mean`."""
-    return LinearEncoder(weights, mean @ weights + median_cut(rows @ weights))

@@ -1,4 +1,4 @@
-"""The neighbour graphs of STH, CHMIS and IMH."""
+"""Neighbours among rows of which some are missing, and the normalised Laplacian of their graph."""
 
 import jax.numpy as jnp
 from jax import lax

@@ -1,4 +1,4 @@
-"""Sparse coding and dictionary learning, for LSSH. An atom is a row of its dictionary."""
+"""Sparse codes as a hash function, and dictionary learning. An atom is a row of its dictionary."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,28 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import Scalar, dot, safe_inverse
+from savh_jax.linalg import lapack, nesterov
+from savh_jax.linalg.basics import Scalar, dot, safe_inverse, unit_rows
+from savh_jax.records import record, stored
 
-__all__ = ["lasso", "step_size", "update_dictionaries"]
+__all__ = ["SparseCodeEncoder", "lasso", "step_size", "update_dictionaries"]
+
+
+@stored("sparse-code")
+@record
+class SparseCodeEncoder:
+    """`lasso(unit((features − mean) @ axes), atoms) @ weights`."""
+
+    mean: Float[Array, " d"]
+    axes: Float[Array, "d p"]
+    atoms: Float[Array, "m p"]
+    sparsity: Float[Array, ""]
+    step: Float[Array, ""]
+    weights: Float[Array, "m n_bits"]
+
+    def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n n_bits"]:
+        rows = unit_rows(dot(features - self.mean[None, :], self.axes))
+        return dot(lasso(rows, self.atoms, self.sparsity, self.step), self.weights)
 
 
 def step_size(atoms: Float[Array, "m p"]) -> Float[Array, ""]:
@@ -28,19 +46,12 @@ def lasso(
     """Minimise `½ ‖z − s D‖² + sparsity · ‖z Dᵀ‖∞ ‖s‖₁` for each row `z`, by FISTA from zero."""
     overlaps = dot(rows, atoms.T)
     threshold = step * sparsity * jnp.abs(overlaps).max(axis=1, keepdims=True)
-    times = [1.0]
-    for _ in range(n_steps):
-        times.append((1 + (1 + 4 * times[-1] ** 2) ** 0.5) / 2)
-    momenta = (np.array(times[:-1]) - 1) / np.array(times[1:])
 
-    def descend(pair: tuple[Array, Array], momentum: Array) -> tuple[tuple[Array, Array], None]:
-        before, ahead = pair
-        moved = ahead + dot(step * (rows - dot(ahead, atoms)), atoms.T)
-        codes = moved - jnp.clip(moved, -threshold, threshold)
-        return (codes, codes + momentum * (codes - before)), None
+    def descend(_: Array, state: nesterov.State) -> nesterov.State:
+        moved = state.ahead + dot(step * (rows - dot(state.ahead, atoms)), atoms.T)
+        return nesterov.step(state, moved - jnp.clip(moved, -threshold, threshold))
 
-    zeros = jnp.zeros_like(overlaps)
-    return lax.scan(descend, (zeros, zeros), momenta.astype(rows.dtype))[0][0]
+    return lax.fori_loop(0, n_steps, descend, nesterov.init(jnp.zeros_like(overlaps))).point
 
 
 def update_dictionaries(

@@ -1,7 +1,7 @@
 """DBRC's network: two modalities through one code and back. Import this only to train."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.linalg.basics import dot, float_dtype
-from savh_jax.methods.deep.pairs import Pairs
 from savh_jax.training.networks import drop_half
+from savh_jax.training.pairs import Pairs
 
 __all__ = ["Autoencoder"]
 
@@ -91,7 +91,7 @@ class Autoencoder(nnx.Module):
         parts = zip(self.openers, self.decoders, keys, strict=True)
         return Pairs(*(decoder(_through([opener], codes, key)) for opener, decoder, key in parts))
 
-    def to_encoders(self, sample: Pairs, gains: Sequence[float]) -> dict[str, NetworkEncoder]:
+    def to_encoders(self, sample: Pairs, gains: Sequence[float]) -> dict[str, Callable]:
         """For each modality, `project` with zeros for the other, normalised by `sample`."""
         own, outputs, silent = [], [], []
         for branch, x, gain in zip(self.branches, sample, gains, strict=True):
@@ -104,7 +104,7 @@ class Autoencoder(nnx.Module):
         both = jnp.concatenate(outputs, axis=1)
         joint, bias = self.joint.fold(both)
         halves, last = jnp.split(joint, 2), self.hashing.fold(nnx.relu(self.joint(both)))
-        encoders = {}
+        encoders: dict[str, Callable] = {}
         for side, name in enumerate(Pairs._fields):
             merge = (halves[side], bias + dot(silent[1 - side], halves[1 - side]))
             encoders[name] = NetworkEncoder(*zip(*own[side], merge, last, strict=True))
