@@ -3,7 +3,9 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
+from flax import nnx
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -56,16 +58,50 @@ def test_updates_and_the_chosen_epoch_agree_with_a_plain_loop(optimizer):
     best = np.abs(weights - 1).argmin()
     assert_allclose(history.loss, losses, rtol=1e-4)
     assert_allclose([state.network, state.chosen], weights[[-1, best]], rtol=1e-4)
-    assert (state.best.epoch, state.epoch, state.memory, state.failed) == (best + 1, 4, 12, False)
+    assert (history.score.argmax(), state.epoch, state.memory, state.failed) == (best, 4, 12, False)
 
 
 def test_a_diverging_run_stops_and_leaves_the_rest_of_its_batch_alone():
     state, history = jax.device_get(jax.vmap(descend)(jnp.array([0.05, 1e4])))
-    assert_array_equal(state.errors[trainer.LOSS_NOT_FINITE], [False, True])
+    assert_array_equal(state.failed, [False, True])
     assert_array_equal(state.epoch, [4, 1])
     assert_array_equal(np.isnan(history.loss[1]), [False, True, True, True])
     expected = by_hand(0.05, "sgd")[0][-1], by_hand(1e4, "sgd")[0][0]
     assert_allclose(state.network, expected, rtol=1e-4)
+
+
+X = np.random.default_rng(0).normal(3, 1, size=(64, 3)).astype("f")
+WEIGHTS = np.float32([[1, -2], [0.5, 0], [0, 3]])
+
+
+@jax.jit
+def regress(network, rate):
+    def loss(network, rows, context):
+        x = jnp.asarray(X)[rows]
+        return jnp.mean((network(x) - x @ WEIGHTS) ** 2)
+
+    return trainer.train(network, loss, optax.adam(rate), 64, key=KEY, n_epochs=150, batch_size=16)
+
+
+def test_train_finds_the_least_squares_weights_and_marks_a_diverged_run():
+    linear = nnx.Linear(3, 2, use_bias=False, rngs=nnx.Rngs(0))
+    trained, history = regress(linear, 0.1)
+    assert_allclose(trained.kernel[...], WEIGHTS, atol=1e-3)
+    assert history.loss.shape == (150,)
+    assert history.loss[-1] < 1e-6 < 1 < history.loss[0]
+    assert np.isnan(regress(linear, 1e30)[0].kernel[...]).all()
+
+
+def test_train_updates_batch_statistics_and_dropout_keys_then_fixes_them():
+    rngs = nnx.Rngs(0)
+    layers = nnx.BatchNorm(3, rngs=rngs), nnx.Dropout(0.1, rngs=rngs), nnx.Linear(3, 2, rngs=rngs)
+    trained, _ = regress(nnx.Sequential(*layers), 0.1)
+    assert_allclose(trained.layers[0].mean[...], X.mean(axis=0), atol=0.05)
+    assert trained.layers[1].rngs.count[...] == 150 * 4
+    assert_allclose(trained(X[:2]), trained(X)[:2], rtol=1e-5)
+    assert_allclose(trained(X), X @ WEIGHTS, atol=1.5)
+    assert not layers[0].mean[...].any()
+    assert not layers[1].deterministic
 
 
 def test_the_encoder_is_the_network_on_amplified_rows():

@@ -1,4 +1,6 @@
-"""Each method's loss, as its recipe gives it to the trainer, against the NumPy oracle."""
+"""Each method's loss, as its `learn` gives it to the trainer, against the NumPy oracle."""
+
+from unittest import mock
 
 import jax
 import numpy as np
@@ -7,10 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from savh_jax.graphs.fusion import Fusion
 from savh_jax.methods.deep import dbrc, dgcpn, djsrh, dsah, jdsh, sgeh, ucch, udcmh
-from savh_jax.methods.deep.pairs import Pairs, pairing_score
-from savh_jax.methods.deep.similarity import unit_codes
-from savh_jax.methods.deep.towers import forward
+from savh_jax.methods.deep.towers import relaxed_codes
+from savh_jax.training import trainer
 from savh_jax.training.batches import Edges
+from savh_jax.training.losses import unit_codes
+from savh_jax.training.pairs import Pairs, pairing_score
 from savh_jax.training.trainer import Context
 from tests.oracles import deep as oracle
 
@@ -27,9 +30,17 @@ def on_pairs(function, *arguments):
     return jax.device_get(jax.jit(function)(Pairs(np.float32(FI), np.float32(FT)), *arguments))
 
 
+def recipe_of(module, params, pairs):
+    """Run the method as far as the start of its training."""
+    stop = mock.patch.object(trainer, "init", side_effect=InterruptedError)
+    with stop as init, pytest.raises(InterruptedError):
+        module.learn(params, *pairs)
+    return init.call_args.args[0]
+
+
 def random_network(module, params):
     """The method's network with NumPy weights, which saves compiling its initialisers."""
-    shapes = jax.eval_shape(lambda p: module.recipe(params, p, None).network(KEY), Pairs(FI, FT))
+    shapes = jax.eval_shape(lambda p: recipe_of(module, params, p).network(KEY), Pairs(FI, FT))
     generator = np.random.default_rng(2)
     return jax.tree.map(lambda x: generator.normal(0, 0.4, x.shape).astype("f"), shapes)
 
@@ -45,10 +56,9 @@ def codes_of(towers, sharpness=(EPOCH + 1) ** 0.5):
     ]
 
 
-def losses(module, params, network, batch=ROWS, guide=lambda pairs: None, epoch=EPOCH):
+def losses(module, params, network, batch=ROWS, epoch=EPOCH):
     def run(pairs, network, batch, context):
-        recipe = module.recipe(params, pairs, guide(pairs))
-        return [loss(network, batch, context) for loss in recipe.losses]
+        return [loss(network, batch, context) for loss in recipe_of(module, params, pairs).losses]
 
     return on_pairs(run, network, batch, Context(epoch, KEY, np.float32(MEMORY)))
 
@@ -66,39 +76,37 @@ def test_sgehs_adjacency_by_hand():
     [{"center_target": False}, {}, {"adjacency": "repaired", "coherence": True}],
     ids=["published", "centred", "repaired-coherence"],
 )
-def test_sgeh(variant):
+def test_sgeh(variant, monkeypatch):
     params = sgeh.SgehParams(**SMALL, networks="shallow", **variant)
     ids = (np.arange(M)[:, None] + [1, 2, 5]) % M
     weights, z = np.tile(np.float32([0.3, 0, 0.7]), (M, 1)), np.zeros((M, M))
     np.put_along_axis(z, ids, weights, axis=1)
     edges = [(4, 5), (5, 10), (1, 6), (4, 5), (22, 3)]
     batch = Edges(*np.transpose(edges), np.float32([z[edge] for edge in edges]))
-
-    def guide(pairs):
-        fusion = Fusion(*jax.device_put((weights, ids)), None, None, None, None)
-        stage = sgeh.coherent_guide if params.coherence else sgeh.guide
-        return stage(params, {"fusion": fusion, "pairs": pairs})
+    fusion = Fusion(*jax.device_put((weights, ids)), None, None, None, None)
+    monkeypatch.setattr(sgeh, "fuse_graphs", lambda *_, **__: fusion)
 
     towers = random_network(sgeh, params)
     assert [len(towers[name].layers) for name in ("image", "text")] == [1, 2]
     expected = oracle.sgeh(params, FI, FT, *codes_of(towers), edges, z)
-    assert_allclose(losses(sgeh, params, towers, batch, guide), [expected], rtol=1e-4)
+    assert_allclose(losses(sgeh, params, towers, batch), [expected], rtol=1e-4)
 
 
 @pytest.mark.parametrize("center", [False, True])
 @pytest.mark.parametrize("name", ["djsrh", "dsah", "jdsh"])
-def test_methods_with_a_target_for_each_batch(name, center):
-    module, cls, guide = {
+def test_methods_with_a_target_for_each_batch(name, center, monkeypatch):
+    module, cls, shape = {
         "djsrh": (djsrh, djsrh.DjsrhParams, ()),
         "dsah": (dsah, dsah.DsahParams, ()),
-        "jdsh": (jdsh, jdsh.JdshParams, jdsh.Distribution(-0.4, 0.1, 0.15, -1.2, 0.7)),
+        "jdsh": (jdsh, jdsh.JdshParams, (-0.4, 0.1, 0.15, -1.2, 0.7)),
     }[name]
+    monkeypatch.setattr(jdsh, "describe", lambda values: shape)
     params = cls(**SMALL, center_target=center)
     towers = random_network(module, params)
     expected = getattr(oracle, name)(
-        params, *(x[ROWS] for x in (FI, FT, *codes_of(towers))), *guide
+        params, *(x[ROWS] for x in (FI, FT, *codes_of(towers))), *shape
     )
-    assert_allclose(losses(module, params, towers, guide=lambda _: guide), [expected], rtol=1e-4)
+    assert_allclose(losses(module, params, towers), [expected], rtol=1e-4)
 
 
 def test_jdsh_finds_the_shape_of_a_skewed_distribution():
@@ -112,11 +120,11 @@ def test_jdsh_finds_the_shape_of_a_skewed_distribution():
 def test_dgcpn_in_both_of_its_updates():
     params = dgcpn.DgcpnParams(**SMALL, neighborhood=0.25, lam1=0.7, lam2=0.4, pairing=0.9)
     towers = random_network(dgcpn, params)
-    outputs = on_pairs(lambda pairs: forward(params, towers, pairs.take(ROWS), KEY))  # dropout
-    (hi, ht), target = np.tanh(outputs), oracle.dgcpn_target(params, FI, FT, ROWS)
+    hi, ht = on_pairs(lambda pairs: relaxed_codes(params, towers, pairs.take(ROWS), dropout=KEY))
+    target = oracle.dgcpn_target(params, FI, FT, ROWS)
     halves = (hi, oracle.sign(ht)), (oracle.sign(hi), ht)
     expected = [oracle.dgcpn(params, *codes, target) for codes in ((hi, ht), *halves)]
-    found = losses(dgcpn, params, towers, guide=lambda pairs: dgcpn.guide.function(params, pairs))
+    found = losses(dgcpn, params, towers)
     assert_allclose(found, [expected[0], expected[1] + expected[2]], rtol=1e-4)
 
 
@@ -140,7 +148,7 @@ def test_udcmh_updates_its_codes_once_a_round_and_regresses_on_them():
     hidden = [oracle.mlp(layers_of(towers, n), x)[0] for n, x in (("image", FI), ("text", FT))]
 
     def refresh(pairs, towers, epochs):
-        recipe = udcmh.recipe(params, pairs, udcmh.guide.function(params, pairs))
+        recipe = recipe_of(udcmh, params, pairs)
         return jax.lax.map(lambda e: recipe.refresh(towers, Context(e, KEY, start)), epochs)
 
     kept, updated = on_pairs(refresh, towers, np.array([4, 5]))

@@ -10,9 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import savh_jax as savh
-from savh_jax.methods.deep.pairs import Pairs, hold_out, pairing_score
 from savh_jax.storage.journal import Journal
 from savh_jax.studies.trials import encode_split, fit_rows
+from savh_jax.training.pairs import hold_out, pairing_score
 
 GENERATOR = np.random.default_rng(0)
 IMAGE = GENERATOR.normal(size=(80, 12)).astype("f")
@@ -51,7 +51,7 @@ def test_the_epoch_is_chosen_on_rows_that_training_never_sees():
     model = unbroken()
     scores = model.info["history"]["pairing_score"]
     assert model.info["epoch"] == scores.argmax() + 1
-    _, held_out = hold_out(Pairs(IMAGE, TEXT), 20)
+    _, held_out = hold_out(IMAGE, TEXT, 20)
     assert jax.jit(pairing_score)(model.encoders, held_out) == pytest.approx(scores.max())
 
     altered = np.where(np.isin(TEXT, held_out.text), -TEXT, TEXT)

@@ -1,5 +1,6 @@
-"""Inputs of the shape that every method is already compiled for, and float64 building blocks."""
+"""Inputs of one shape, so that a method compiles once, and float64 building blocks."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -8,7 +9,6 @@ from scipy.spatial.distance import cdist
 
 import savh_jax as savh
 from savh_jax.methods.params import as_leaf, make_params
-from savh_jax.methods.stepwise import compiled
 from savh_jax.methods.table import METHODS
 from tests.methods.small import N_CLASSES, N_FEATURES, N_TRAIN, N_WORDS, settings
 
@@ -34,21 +34,19 @@ def sample(seed=0):
     return Sample(view(N_FEATURES), view(N_WORDS), np.eye(N_CLASSES)[classes])
 
 
-def run_stages(name, inputs, **changes):
-    """Each stage's result, as under `preprocess="none"` but from the programs of `"auto"`."""
-    method, values = savh.get_method(name), settings(name, **changes)
-    params = make_params(method.params, {k: v for k, v in values.items() if k != "method"})
-    results = {key: jax.device_put(np.float32(rows)) for key, rows in inputs._asdict().items()}
-    own = {stage.name for stage in method.stages(params)}
-    for stage in method.pipeline(params):
-        if stage.name in own:
-            needed = {need: results[need] for need in stage.needs}
-            results[stage.name] = compiled(stage, jax.tree.map(as_leaf, params), needed)
-    return results
+@functools.partial(jax.jit, static_argnums=0)
+def _learn(name, params, image, text, labels):
+    method = savh.get_method(name)
+    text = None if method.text == "unused" else text
+    with jax.default_matmul_precision("highest"):
+        return method.learn(params, image, text, **{"labels": labels} if method.supervised else {})
 
 
 def fit_unscaled(name, inputs, **changes):
-    return run_stages(name, inputs, **changes)["fitted"]
+    """What the method's `learn` returns, with its errors and warnings as flags."""
+    values = {key: value for key, value in settings(name, **changes).items() if key != "method"}
+    params = jax.tree.map(as_leaf, make_params(savh.get_method(name).params, values))
+    return _learn(name, params, *map(np.float32, inputs))
 
 
 @jax.jit

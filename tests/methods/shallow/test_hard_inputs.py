@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from savh_jax.methods.shallow import agh, cca, imh, views
+from savh_jax.methods.shallow import agh, checks, cvh, imh
 from tests.methods.shallow.helpers import SHALLOW, fit_unscaled, project, raised, sample
 from tests.methods.small import N_BITS, N_FEATURES, N_TRAIN
 
@@ -52,9 +52,9 @@ def test_bits_are_finite_and_are_not_chosen_by_rounding(name, case):
 @pytest.mark.parametrize("name", SHALLOW)
 def test_inputs_with_nothing_to_learn_from_are_errors(name):
     method = savh.get_method(name)
-    blanks = {"image": views.SAME_PICTURES}
-    blanks |= {"text": views.SAME_TEXT} if method.text == "required" else {}
-    blanks |= {"labels": views.SAME_LABELS} if method.supervised else {}
+    blanks = {"image": checks.SAME_PICTURES}
+    blanks |= {"text": checks.SAME_TEXT} if method.text == "required" else {}
+    blanks |= {"labels": checks.SAME_LABELS} if method.supervised else {}
     for key, message in blanks.items():
         same = np.tile(getattr(DATA, key)[:1], (N_TRAIN, 1))
         errors = fit_unscaled(name, DATA._replace(**{key: same})).errors
@@ -64,7 +64,7 @@ def test_inputs_with_nothing_to_learn_from_are_errors(name):
 def test_cvh_warns_of_the_constant_bits_past_the_rank_of_the_pictures():
     data = CASES["pictures of rank 5"]
     fitted = fit_unscaled("cvh", data)
-    assert raised(fitted.warnings) == [cca.CONSTANT_BITS]
+    assert raised(fitted.warnings) == [cvh.CONSTANT_BITS]
     assert list(project(fitted, data).any(axis=0)) == [True] * 5 + [False] * (N_BITS - 5)
 
 

@@ -11,7 +11,8 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import LinearSVC
 
 import savh_jax as savh
-from savh_jax.methods.shallow.spectra import lowest_eigenvectors
+from savh_jax.linalg.spectra import lowest_eigenvectors
+from savh_jax.methods.shallow.sth import eigenmap_bits
 from tests.methods.shallow.helpers import (
     assert_same_columns,
     centred,
@@ -19,7 +20,6 @@ from tests.methods.shallow.helpers import (
     neighbour_matrix,
     project,
     raised,
-    run_stages,
     sample,
     unit,
 )
@@ -55,15 +55,20 @@ def test_sklsh_draws_fourier_features_at_the_scale_of_the_50th_neighbour():
 
 def test_agh_gives_the_eigenvectors_of_the_whole_anchor_graph():
     data = sample()
-    results = run_stages("agh", data)
-    squares = cdist(data.image, results["anchors"], "sqeuclidean")
+    fitted = fit_unscaled("agh", data)
+    squares = cdist(data.image, fitted.encoders["image"].anchors, "sqeuclidean")
     reach = np.sort(squares, axis=1)[:, [SETTINGS["agh"]["n_neighbors"] - 1]]
     z = np.exp(-squares / np.sqrt(reach).mean() ** 2) * (squares <= reach)
     z /= z.sum(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(z / z.sum(axis=0) @ z.T)
     kept = slice(-2, -2 - N_BITS, -1)
-    np.testing.assert_allclose(results["fitted"].info["eigenvalues"], values[kept], atol=1e-5)
-    assert_same_columns(project(results["fitted"], data), vectors[:, kept])
+    np.testing.assert_allclose(fitted.info["eigenvalues"], values[kept], atol=1e-5)
+    assert_same_columns(project(fitted, data), vectors[:, kept])
+
+
+@jax.jit
+def sth_targets(rows):
+    return eigenmap_bits(rows, SETTINGS["sth"]["n_neighbors"], N_BITS)[0]
 
 
 def test_sth_cuts_laplacian_eigenmaps_at_their_medians():
@@ -74,23 +79,21 @@ def test_sth_cuts_laplacian_eigenmaps_at_their_medians():
     degrees = np.diag(affinity.sum(axis=1))
     relaxed = scipy.linalg.eigh(degrees - affinity, degrees)[1][:, 1 : N_BITS + 1]
     expected = np.sign(relaxed - np.median(relaxed, axis=0))
-    agreement = np.abs(np.sum(run_stages("sth", data)["lesson"].targets * expected, axis=0))
+    agreement = np.abs(np.sum(sth_targets(rows) * expected, axis=0))
     assert agreement.min() >= N_TRAIN - 2  # one row may lie within the margin
 
 
 @pytest.mark.parametrize("cost", [0.1, 100.0])
 def test_sth_reaches_the_minimum_that_liblinear_does(cost):
     data = sample()
-    rows, results = unit(centred(data.image)), run_stages("sth", data, cost=cost)
+    rows, fitted = unit(centred(data.image)), fit_unscaled("sth", data, cost=cost)
     machine = LinearSVC(C=cost, dual=False, tol=1e-10)
-    targets = np.asarray(results["lesson"].targets)
+    targets = np.asarray(sth_targets(rows))
     expected = np.column_stack(
         [machine.fit(rows, bit).decision_function(rows) for bit in targets.T]
     )
-    assert not raised(results["fitted"].warnings)
-    np.testing.assert_allclose(
-        project(results["fitted"], data), expected, atol=0.01 * np.abs(expected).max()
-    )
+    assert not raised(fitted.warnings)
+    np.testing.assert_allclose(project(fitted, data), expected, atol=0.01 * np.abs(expected).max())
 
 
 def test_the_iterative_eigensolver_finds_the_same_vectors_as_the_dense_one():

@@ -7,8 +7,8 @@ import scipy.linalg
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Lasso
 
+from savh_jax.encoders.sparse_coding import lasso, step_size, update_dictionaries
 from savh_jax.methods.params import Params
-from savh_jax.methods.shallow.sparse import lasso, step_size, update_dictionaries
 from tests.methods.shallow.helpers import (
     assert_same_columns,
     centred,
