@@ -3,10 +3,11 @@
 import os
 import stat
 from pathlib import Path
+from typing import Any
 
 import jax
 
-__all__ = ["COMPILER_OPTIONS", "enable_compilation_cache", "on_cpu"]
+__all__ = ["COMPILER_OPTIONS", "default_devices", "enable_compilation_cache", "on_cpu"]
 
 COMPILER_OPTIONS = {
     # Use AVX-512 at its full width.
@@ -23,9 +24,20 @@ COMPILER_OPTIONS = {
 _MAX_BYTES = 2 << 30
 
 
+def default_devices() -> list[Any]:
+    """This process's devices in the mesh of `jax.set_mesh`, or else JAX's default device."""
+    mesh = jax.sharding.get_mesh()
+    return [_default_device()] if mesh.empty else list(mesh.local_devices)
+
+
 def on_cpu() -> bool:
     """Say whether work should be cut for a CPU's cache, and not for an accelerator's launches."""
-    return jax.default_backend() == "cpu"
+    return _default_device().platform == "cpu"
+
+
+def _default_device() -> Any:
+    chosen = jax.default_device.value  # a device, a platform's name, or None
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path:

@@ -24,7 +24,7 @@ def find_duplicates(
     learned so that pictures of one subject agree, and cannot tell those from copies. A row joins
     the first group that it can, so groups never grow into chains of ever less alike pictures.
     """
-    index = build_index(codes)
+    index = build_index(codes, n_bits=8 * codes.shape[1])
     lengths = np.linalg.norm(features, axis=1)
     free = np.ones(len(codes), bool)
     groups = []

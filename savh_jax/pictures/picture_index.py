@@ -22,6 +22,7 @@ from savh_jax.pictures.features.extractors import with_weights
 from savh_jax.pictures.learning import amend_recipe, learn, refit_reason
 from savh_jax.pictures.queries import Match
 from savh_jax.pictures.scanning import Changes, Scan
+from savh_jax.retrieval.hamming import distance
 from savh_jax.storage.archive import Archive
 
 __all__ = ["PictureIndex", "open_index"]
@@ -140,7 +141,7 @@ class PictureIndex:
         codes, n_bits = contents.codes, contents.model.n_bits
         radius = n_bits // 8 if radius is None else check_count(radius, "radius", 0, n_bits)
         return [
-            queries.matches(contents, np.bitwise_count(codes[rows] ^ codes[rows[0]]).sum(1), rows)
+            queries.matches(contents, distance(codes[rows], codes[rows[0]]), rows)
             for rows in find_duplicates(codes, contents.features, radius, min_similarity)
         ]
 

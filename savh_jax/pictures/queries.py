@@ -69,7 +69,8 @@ def _nearest(
     contents: Contents, code: np.ndarray, k: int, tie_order: Callable[[np.ndarray], Any]
 ) -> list[Match]:
     n_wanted = min(k + _TIES_COMPARED, len(contents.codes))
-    (distances,), (rows,) = search(build_index(contents.codes), code, n_wanted)
+    index = build_index(contents.codes, n_bits=contents.model.n_bits)
+    (distances,), (rows,) = search(index, code, n_wanted)
     end = np.searchsorted(distances, distances[k - 1], "right")
     order = np.lexsort((tie_order(rows[:end]), distances[:end]))[:k]
     return matches(contents, distances[order], rows[order])

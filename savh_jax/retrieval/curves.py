@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from savh_jax.checks import check_count
-from savh_jax.retrieval.judged import as_judged
-from savh_jax.retrieval.passes import count_by_distance, map_ranked_hits
+from savh_jax.retrieval.labelled import as_labelled
+from savh_jax.retrieval.ranking import count_by_distance, map_ranked_hits
 
 __all__ = ["precision_at_scopes", "precision_recall_by_radius"]
 
@@ -27,14 +27,14 @@ def precision_at_scopes(
     scopes = [check_count(scope, "a scope") for scope in np.ravel(scopes).tolist()]
     if not scopes:
         raise ValueError("scopes is empty; give the numbers of results to score")
-    judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
-    depths = np.array([min(scope, len(judged.database)) for scope in scopes])
+    labelled = as_labelled(query_codes, database_codes, query_labels, database_labels, n_bits)
+    depths = np.array([min(scope, len(labelled.database)) for scope in scopes])
 
     def count_hits(hits: np.ndarray) -> np.ndarray:
         return hits.sum(0).cumsum()[depths - 1]
 
-    n_hits = sum(map_ranked_hits(count_hits, judged, max(scopes)))
-    return n_hits / (depths * len(judged.queries))
+    n_hits = sum(map_ranked_hits(count_hits, labelled, max(scopes)))
+    return n_hits / (depths * len(labelled.queries))
 
 
 def precision_recall_by_radius(
@@ -53,8 +53,8 @@ def precision_recall_by_radius(
         Arrays of length `n_bits + 1`: `radius`; the mean `precision` and `recall`; and `answered`,
         the share of queries that find anything.
     """
-    judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
-    within = count_by_distance(judged).cumsum(1)
+    labelled = as_labelled(query_codes, database_codes, query_labels, database_labels, n_bits)
+    within = count_by_distance(labelled).cumsum(1)
     found, hits = within.sum(2), within[..., 1]
     return {
         "radius": np.arange(found.shape[1]),

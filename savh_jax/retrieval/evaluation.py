@@ -7,11 +7,12 @@ import jax
 import numpy as np
 
 from savh_jax.checks import check_count
+from savh_jax.compilation import default_devices
 from savh_jax.data.labels import pack_labels
 from savh_jax.retrieval.index import MAX_ROWS
-from savh_jax.retrieval.judged import as_judged, count_relevant
+from savh_jax.retrieval.labelled import as_labelled, count_relevant
 from savh_jax.retrieval.metrics import word_statistics
-from savh_jax.retrieval.passes import count_by_distance, map_ranked_hits
+from savh_jax.retrieval.ranking import count_by_distance, map_ranked_hits
 from savh_jax.retrieval.ties import chance_average_precision, tie_aware_average_precision
 
 __all__ = ["CollapseWarning", "chance_level", "evaluate", "has_collapsed"]
@@ -61,11 +62,11 @@ def evaluate(
         | `k`, `n_bits`, `n_queries`, `n_database` | what was scored |
     """
     k = None if k is None else check_count(k, "k (None scores the whole ranking)")
-    judged = as_judged(query_codes, database_codes, query_labels, database_labels, n_bits)
-    index = judged.database
+    labelled = as_labelled(query_codes, database_codes, query_labels, database_labels, n_bits)
+    index = labelled.database
     depth = min(k or len(index), len(index))
-    sums, n_hits = np.concatenate(list(map_ranked_hits(_sum_precision, judged, k or MAX_ROWS))).T
-    labels = judged.query_labels, judged.database_labels
+    sums, n_hits = np.concatenate(list(map_ranked_hits(_sum_precision, labelled, k or MAX_ROWS))).T
+    labels = labelled.query_labels, labelled.database_labels
     n_relevant = n_hits.astype(np.int64) if depth == len(index) else count_relevant(*labels)
     scores = {
         "map": sums / np.maximum(n_hits, 1),
@@ -76,11 +77,13 @@ def evaluate(
         "chance_precision": n_relevant / len(index),
     }
     if tie_aware:
-        scores["map_tie_aware"] = tie_aware_average_precision(count_by_distance(judged), depth)
-    found = _statistics(index.place(), len(index), index.n_bits)
+        scores["map_tie_aware"] = tie_aware_average_precision(count_by_distance(labelled), depth)
+    words = index.place(default_devices()[:1])
+    with jax.set_mesh(words.sharding.mesh):
+        found = _statistics(words, len(index), index.n_bits)
     statistics = {name: value.item() for name, value in found.items()}
     _warn(statistics, len(index), index.n_bits, n_relevant)
-    sizes = {"n_bits": index.n_bits, "n_queries": len(judged.queries), "n_database": len(index)}
+    sizes = {"n_bits": index.n_bits, "n_queries": len(labelled.queries), "n_database": len(index)}
     return {name: float(s.mean()) for name, s in scores.items()} | statistics | {"k": k} | sizes
 
 
@@ -95,7 +98,7 @@ def chance_level(query_labels: Any, database_labels: Any, k: int | None = 100) -
 
 
 def has_collapsed(distinct_codes: Any, bit_balance: Any, n_items: int, n_bits: int) -> Any:
-    """Judge `metrics.code_statistics` of `n_items` codes, singly or as arrays.
+    """Test `metrics.code_statistics` of `n_items` codes, singly or as arrays.
 
     Codes have collapsed if the number of distinct ones is below the square root of the number
     there could be, or if their bit balance is below 0.1.

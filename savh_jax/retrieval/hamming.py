@@ -5,7 +5,10 @@ codes must lie in the `k` blocks with the least minima, so only those blocks are
 Queries run along the last axis throughout, which gives each of them a vector lane.
 """
 
+import functools
 import math
+import operator
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,15 +16,16 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Int32, UInt, UInt8, UInt16, UInt32
 
 from savh_jax.compilation import on_cpu
-from savh_jax.retrieval import selection
-from savh_jax.retrieval.selection import unfused
+from savh_jax.retrieval import top_k
+from savh_jax.retrieval.top_k import unfused
 
 __all__ = [
     "MAX_K",
     "MISSING",
+    "all_distances",
     "as_words",
     "batch_size",
-    "distances",
+    "distance",
     "is_large",
     "mark_within",
     "nearest",
@@ -80,7 +84,7 @@ def nearest_in_batch(
     n_found, block = min(k, capacity), _block_size(capacity, k)
     if block == 1:
         rows = jnp.arange(capacity, dtype=jnp.uint32)[:, None]
-        scored = _narrow(distances(queries, database), n_words)
+        scored = _narrow(all_distances(queries, database), n_words)
     else:
         blocks = jnp.pad(database, ((0, -capacity % block), (0, 0)), mode="edge")
         blocks = blocks.reshape(-1, block, n_words)
@@ -88,13 +92,13 @@ def nearest_in_batch(
         minima = minima.reshape(len(blocks), block // _RUN, -1).min(1)
         starts = block * jnp.arange(len(blocks), dtype=jnp.uint32)[:, None]
         minima = jnp.where(starts < n_rows, minima, beyond)
-        best = selection.sort_columns(selection.smallest(minima, k, beyond, large), large)
+        best = top_k.sort_columns(top_k.smallest(minima, k, beyond, large), large)
         scored = _score_blocks(queries.T, blocks, best).mT.reshape(k * block, -1)
         rows = block * best[:, None] + jnp.arange(block, dtype=jnp.uint32)[None, :, None]
         rows = rows.reshape(scored.shape)
     found, ids = rank(jnp.where(rows < n_rows, scored, beyond), n_found, beyond, large)
     if block > 1:
-        ids = block * selection.take_rows(best, ids // block) + ids % block
+        ids = block * top_k.take_rows(best, ids // block) + ids % block
     spare = ((0, 0), (0, k - n_found))
     exists = jnp.pad(beyond > found.T, spare)
     return (
@@ -109,29 +113,38 @@ def rank(
     """Return each column's `k` smallest values in order, and their rows; ties to the lower row."""
     if k > MAX_K:
         raise ValueError(f"a search returns at most {MAX_K:,} results a query, but k is {k:,}")
-    rows = selection.smallest(values, k, largest, large)
+    rows = top_k.smallest(values, k, largest, large)
     places = jnp.arange(k, dtype=jnp.uint32)[:, None]
-    keys = selection.take_rows(values, rows).astype(jnp.uint32) * k + places
-    keys = selection.sort_columns(keys, large)
-    return keys // k, selection.take_rows(rows, keys % k)
+    keys = top_k.take_rows(values, rows).astype(jnp.uint32) * k + places
+    keys = top_k.sort_columns(keys, large)
+    return keys // k, top_k.take_rows(rows, keys % k)
 
 
 def mark_within(
     queries: UInt32[Array, "words q"], database: UInt32[Array, "n words"], radius: ArrayLike
 ) -> UInt16[Array, "n/16 q"]:
     """Mark the codes within `radius` of each query: row `i` is bit `i % 16` of row `i // 16`."""
-    is_within = distances(queries, database.reshape(-1, _RUN, database.shape[1])) <= radius
+    is_within = all_distances(queries, database.reshape(-1, _RUN, database.shape[1])) <= radius
     bits = (1 << np.arange(_RUN, dtype=np.uint32))[None, :, None]
     return jnp.where(is_within, bits, 0).sum(1, dtype=jnp.uint32).astype(jnp.uint16)
 
 
-def distances(
-    queries: UInt32[Array, "words q"], database: UInt32[Array, "*n words"]
-) -> UInt32[Array, "*n q"]:
-    """Return every Hamming distance."""
-    columns = jnp.expand_dims(queries, range(1, database.ndim))
-    counts = (lax.population_count(database[..., i, None] ^ word) for i, word in enumerate(columns))
-    return sum(counts, start=jnp.uint32(0))
+def distance(first: Any, second: Any) -> Any:
+    """Return the Hamming distance of packed codes, whose bytes or words run along the last axis.
+
+    The other axes broadcast. NumPy arrays give a NumPy array.
+    """
+    differing = first ^ second
+    if isinstance(differing, np.ndarray):
+        return np.bitwise_count(differing).sum(-1, dtype=np.uint16)
+    return lax.population_count(differing).sum(-1, dtype=jnp.uint32)
+
+
+def all_distances(first: UInt[Any, "words m"], second: UInt[Any, "*n words"]) -> UInt[Any, "*n m"]:
+    """Return the distance of every pair, a word at a time, so that `first` fills the lanes."""
+    columns = first.reshape(len(first), *(1,) * (second.ndim - 1), -1, 1)
+    parts = (distance(second[..., i, None, None], word) for i, word in enumerate(columns))
+    return functools.reduce(operator.add, parts)
 
 
 def as_words(codes: UInt8[ArrayLike, "n bytes"]) -> UInt32[Array, "n words"]:
@@ -171,8 +184,8 @@ def _run_minima(
 ) -> UInt[Array, "runs q"]:
     # A lone query cannot fill the lanes, so the words of the database do.
     if queries.shape[1] == 1:
-        return _narrow(_count_ones(runs ^ queries.T[None]).min(1, keepdims=True), len(queries))
-    return _narrow(distances(queries, runs).min(1), len(queries))
+        return _narrow(distance(runs, queries.T[None]).min(1, keepdims=True), len(queries))
+    return _narrow(all_distances(queries, runs).min(1), len(queries))
 
 
 @unfused
@@ -181,12 +194,8 @@ def _score_blocks(
     blocks: UInt32[Array, "blocks block words"],
     best: UInt32[Array, "k q"],
 ) -> UInt[Array, "k q block"]:
-    differing = jnp.take(blocks, best, axis=0, mode="clip") ^ queries[None, :, None]
-    return _narrow(_count_ones(differing), queries.shape[1])
-
-
-def _count_ones(words: UInt32[Array, "*n words"]) -> UInt32[Array, "*n"]:
-    return lax.population_count(words).sum(-1, dtype=jnp.uint32)
+    codes = jnp.take(blocks, best, axis=0, mode="clip")
+    return _narrow(distance(codes, queries[None, :, None]), queries.shape[1])
 
 
 def _narrow(values: Array, n_words: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from savh_jax.checks import as_matrix, check_count, is_sparse
+from savh_jax.compilation import default_devices
 from savh_jax.encoders.bits import MAX_BITS
 from savh_jax.records import record, static, stored
 
@@ -44,7 +45,7 @@ class Index:
         """Return a new index with `codes` after the present ones, whose ids stay the same."""
         return _join([self.codes, as_codes(codes, "codes", self.n_bits)], self.n_bits)
 
-    def place(self, devices: Sequence[Any] | None = None) -> jax.Array:
+    def place(self, devices: Sequence[Any] | None = None) -> Any:
         """Return the codes as 32-bit words, divided by rows among `devices`.
 
         The last code is repeated up to one of a few sizes, so that an index which grows seldom
@@ -78,7 +79,8 @@ def build_index(codes: Any, *, n_bits: int | None = None) -> Index:
 
     Args:
         codes: packed codes as `encode` gives them, `(n, ceil(n_bits / 8))`. There may be none.
-        n_bits: the length of a code, if it does not fill its last byte.
+        n_bits: the length of a code, if it does not fill its last byte. Without it, several
+            columns of only 0 and 1 are refused, since they could be bits or bytes.
     """
     codes = as_codes(codes, "codes", n_bits)
     return _join([codes], 8 * codes.shape[1] if n_bits is None else int(n_bits))
@@ -94,6 +96,11 @@ def as_codes(value: Any, name: str, n_bits: int | None = None) -> np.ndarray:
             f"{codes.dtype}; pack_bits packs codes that have a column a bit"
         )
     n_bytes = codes.shape[1]
+    if n_bits in (None, n_bytes) and _looks_unpacked(codes):
+        raise ValueError(
+            f"{name} hold only 0 and 1, as if each column were a bit; pack them with pack_bits, or "
+            f"if they are packed bytes, say so with n_bits={8 * n_bytes}"
+        )
     if n_bits is None and 8 * n_bytes > MAX_BITS:
         raise ValueError(f"{name} have {8 * n_bytes:,} bits, but the limit is {MAX_BITS:,}")
     n_bits = check_count(8 * n_bytes if n_bits is None else n_bits, "n_bits", 1, MAX_BITS)
@@ -124,6 +131,11 @@ def _holds_bytes(codes: np.ndarray) -> bool:
     return codes.dtype.kind in "iu" and codes.min(initial=0) >= 0 and codes.max(initial=0) < 256
 
 
+def _looks_unpacked(codes: np.ndarray) -> bool:
+    """One column means the same either way, and a few packed bytes may be 0 or 1 by chance."""
+    return codes.shape[1] > 1 and codes.size >= 4 and codes.max() == 1
+
+
 def _join(parts: list[Any], n_bits: int) -> Index:
     _check_size(sum(map(len, parts)))
     codes = np.concatenate(parts)
@@ -145,7 +157,7 @@ def _capacity(n_rows: int) -> int:
 
 def _as_devices(devices: Any) -> list[Any]:
     if devices is None:
-        return jax.local_devices()[:1]
+        return default_devices()
     listed = list(devices) if isinstance(devices, Sequence | np.ndarray) else []
     are_devices = all(isinstance(device, jax.Device) for device in listed)
     if not listed or not are_devices or len(set(listed)) < len(listed):

@@ -55,6 +55,11 @@ def code_statistics(codes: UInt8[ArrayLike, "n bytes"], n_bits: int) -> dict[str
         `distinct_codes`, and `bit_balance`: the mean over bits of `1 − |2p − 1|`, where `p` is the
         share of codes with that bit set. It is 1 if every bit halves the codes, 0 if none varies.
     """
+    if isinstance(n_bits, int) and np.shape(codes)[1] != -(-n_bits // 8):
+        raise ValueError(
+            f"codes of {n_bits} bits take {-(-n_bits // 8)} bytes, but these have "
+            f"{np.shape(codes)[1]} columns; pack_bits packs codes that have a column a bit"
+        )
     words = as_words(codes)
     return word_statistics(words, len(words), n_bits)
 

@@ -1,6 +1,7 @@
 """Top-k and radius search of an index, in batches of a few fixed shapes."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from savh_jax.progress import track
 from savh_jax.retrieval import hamming
 from savh_jax.retrieval.index import SHARDS, Index, as_codes, to_words
 
-__all__ = ["MAX_RESULTS", "Neighbors", "search", "search_batches", "search_radius"]
+__all__ = ["MAX_RESULTS", "Results", "search", "search_batches", "search_radius"]
 
 MAX_RESULTS = 1 << 29
 """The most results that one call returns, over all its queries: 4 GiB of distances and ids."""
@@ -25,7 +26,7 @@ MAX_RESULTS = 1 << 29
 _FEW_QUERIES = 12  # up to here, a pass for each query beats one pass with most lanes empty
 
 
-class Neighbors(NamedTuple):
+class Results(NamedTuple):
     """Search results, nearest first. Both are `int32`."""
 
     distances: np.ndarray
@@ -34,15 +35,16 @@ class Neighbors(NamedTuple):
 
 def search(
     index: Index, query_codes: Any, k: int = 100, *, devices: Sequence[Any] | None = None
-) -> Neighbors:
+) -> Results:
     """Find the `k` codes nearest to each query in Hamming distance, exactly.
 
     Args:
         index: from `build_index`.
         query_codes: packed codes of the index's length, `(q, bytes)`.
         k: how many results to give each query.
-        devices: JAX devices to divide the database among; by default, the first alone. If they
-            span several processes, each makes the same call and each gets the whole result.
+        devices: JAX devices to divide the database among; by default, those of
+            `jax.set_mesh`, or else the default device. If they span several processes, each makes
+            the same call and each gets the whole result.
 
     Returns:
         `(distances, ids)`, each `(q, k)`. Equal distances come in row order. If the index has
@@ -56,12 +58,12 @@ def search(
     for rows, found in search_batches(index, queries, k, devices):
         places = slice(found.ids.shape[1])
         distances[rows, places], ids[rows, places] = found
-    return Neighbors(distances, ids)
+    return Results(distances, ids)
 
 
 def search_batches(
     index: Index, queries: np.ndarray, k: int, devices: Sequence[Any] | None = None
-) -> Iterator[tuple[slice, Neighbors]]:
+) -> Iterator[tuple[slice, Results]]:
     """Yield each batch of checked queries' rows, and its `min(k, len(index))` nearest codes."""
     if not len(index):
         return
@@ -70,16 +72,17 @@ def search_batches(
     k = min(k, len(database))
     large = hamming.is_large(len(queries), shard_rows, k)
     for rows, batch in _batches(queries, hamming.batch_size(shard_rows, k)):
-        found = _nearest(batch, database, n_rows, k, large, _mesh(database))
+        with jax.set_mesh(_mesh(database)):
+            found = _nearest(batch, database, n_rows, k, large, _mesh(database))
         yield (
             rows,
-            Neighbors(*(np.asarray(part)[: rows.stop - rows.start, :n_rows] for part in found)),
+            Results(*(np.asarray(part)[: rows.stop - rows.start, :n_rows] for part in found)),
         )
 
 
 def search_radius(
     index: Index, query_codes: Any, radius: int = 2, *, devices: Sequence[Any] | None = None
-) -> list[Neighbors]:
+) -> list[Results]:
     """Find every code within `radius` of each query, the boundary included.
 
     The arguments are as for `search`.
@@ -90,41 +93,59 @@ def search_radius(
     queries = _as_queries(index, query_codes)
     radius = min(check_count(radius, "radius", 0), index.n_bits)
     if not len(index):
-        return [Neighbors(np.zeros(0, np.int32), np.zeros(0, np.int32)) for _ in queries]
+        return [Results(np.zeros(0, np.int32), np.zeros(0, np.int32)) for _ in queries]
+    _check_results(len(queries) * len(index) * (radius == index.n_bits), "a smaller radius")
     database, codes = index.place(devices), np.asarray(index.codes)
-    matches: list[Neighbors] = []
-    n_matches = 0
-    for rows, batch in _batches(queries, hamming.batch_size(2 * len(database), k=1)):
-        marks = np.asarray(_mark(batch, database, np.uint32(radius), _mesh(database)))
-        lanes, ids = _marked(marks, rows.stop - rows.start, len(index), n_matches)
-        n_matches += len(ids)
-        matches += _in_order(queries[rows], codes, lanes, ids)
+    matches: list[Results] = []
+    n_matches, must_count = 0, len(queries) * len(index) > MAX_RESULTS
+    for rows, marks in _marks(database, len(index), queries, radius):
+        n_matches += _count(marks)
+        # Where matches are dense, count the rest before any are listed: it takes no memory.
+        if must_count and n_matches / rows.stop * len(queries) > MAX_RESULTS / 16:
+            rest = (
+                _count(m) for _, m in _marks(database, len(index), queries[rows.stop :], radius)
+            )
+            for total in itertools.accumulate(rest, initial=n_matches):
+                _check_results(total, "a smaller radius")
+            must_count = False
+        matches += _in_order(queries[rows], codes, *_marked(marks))
     return matches
 
 
-def _marked(
-    marks: np.ndarray, n_queries: int, n_rows: int, n_earlier: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the query and the row of each bit that `hamming.mark_within` set."""
-    marks = marks[: -(-n_rows // 16), :n_queries].astype("<u2")
-    marks[-1] &= 0xFFFF >> -n_rows % 16  # the rows after the last are spare
+def _marks(
+    database: jax.Array, n_rows: int, queries: np.ndarray, radius: int
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield each batch of queries' rows, and `hamming.mark_within` for the real codes."""
+    for rows, batch in _batches(queries, hamming.batch_size(2 * len(database), k=1)):
+        with jax.set_mesh(_mesh(database)):
+            marks = np.asarray(_mark(batch, database, np.uint32(radius), _mesh(database)))
+        marks = marks[: -(-n_rows // 16), : rows.stop - rows.start].astype("<u2")
+        marks[-1] &= 0xFFFF >> -n_rows % 16  # the rows after the last are spare
+        yield rows, marks
+
+
+def _count(marks: np.ndarray) -> int:
+    return int(np.bitwise_count(marks[marks != 0]).sum())
+
+
+def _marked(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the query and the row of each mark."""
     where = np.flatnonzero(marks != 0)
     words = marks.ravel().take(where)
-    _check_results(n_earlier + int(np.bitwise_count(words).sum()), "a smaller radius")
     bits = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little").view(bool))
-    runs, lanes = np.divmod(where.take(bits >> 4).astype(np.uint32), n_queries)
+    runs, lanes = np.divmod(where.take(bits >> 4).astype(np.uint32), marks.shape[1])
     return lanes, (16 * runs + (bits & 15)).astype(np.int32)
 
 
 def _in_order(
     queries: np.ndarray, codes: np.ndarray, lanes: np.ndarray, ids: np.ndarray
-) -> Iterator[Neighbors]:
+) -> Iterator[Results]:
     ids = ids.take(np.argsort(lanes.astype(np.min_scalar_type(len(queries) - 1)), kind="stable"))
     ends = np.bincount(lanes, minlength=len(queries)).cumsum()
     for query, found in zip(queries, np.split(ids, ends[:-1]), strict=True):
-        distances = np.bitwise_count(codes.take(found, axis=0) ^ query).sum(1, dtype=np.uint16)
+        distances = hamming.distance(codes.take(found, axis=0), query)
         order = np.argsort(distances, kind="stable")
-        yield Neighbors(distances.take(order).astype(np.int32), found.take(order))
+        yield Results(distances.take(order).astype(np.int32), found.take(order))
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=COMPILER_OPTIONS)

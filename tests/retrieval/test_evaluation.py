@@ -17,6 +17,8 @@ from savh_jax.retrieval.ties import tie_aware_average_precision
 from tests.retrieval import reference
 from tests.retrieval.reference import LADDER, ZERO, make_codes
 
+BITS = np.eye(8, dtype=np.uint8)
+
 
 @pytest.mark.parametrize(
     ("relevant", "k", "expected"),
@@ -172,6 +174,10 @@ def test_perfect_codes_of_separate_items_are_not_taken_for_a_leak():
         (lambda: evaluate(ZERO, LADDER, ["1"], [1] * 5), "query_labels as class names"),
         (lambda: evaluate(ZERO, LADDER, [1], None), "database_labels are missing"),
         (lambda: evaluate(ZERO, LADDER, [1], [1] * 5, k=-1), "None scores the whole ranking"),
+        (lambda: evaluate(BITS[:1], BITS, [1], [1] * 8), "database_codes hold only 0 and 1"),
+        (lambda: precision_at_scopes(BITS[:1], BITS, [1], [1] * 8), "only 0 and 1"),
+        (lambda: precision_recall_by_radius(BITS[:1], BITS, [1], [1] * 8, 8), "only 0 and 1"),
+        (lambda: metrics.code_statistics(BITS, 8), "pack_bits"),
         (lambda: evaluate(ZERO[:0], LADDER, [], [1] * 5), "no query codes"),
         (lambda: evaluate(ZERO, LADDER[:0], [1], []), "no database codes"),
         (lambda: evaluate(ZERO, LADDER * 1.0, [1], [1] * 5), "database_codes must be packed"),

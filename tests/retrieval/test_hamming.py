@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from jax.sharding import PartitionSpec
 
-from savh_jax.retrieval import hamming, selection
+from savh_jax.retrieval import hamming, top_k
 from savh_jax.retrieval.metrics import average_precision, code_statistics, relevance
 from tests.retrieval.reference import LADDER, assert_nearest, make_codes
 
@@ -75,7 +75,7 @@ def test_working_memory_does_not_grow_with_the_queries():
 @pytest.mark.parametrize("n_rows", [1, 2, 100])
 def test_the_sorting_network_sorts(n_rows):
     keys = np.random.default_rng(0).integers(2**32, size=(n_rows, 32), dtype=np.uint32)
-    found = jax.jit(functools.partial(selection.sort_columns, large=True))(keys)
+    found = jax.jit(functools.partial(top_k.sort_columns, large=True))(keys)
     np.testing.assert_array_equal(found, np.sort(keys, axis=0))
 
 

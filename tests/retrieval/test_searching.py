@@ -12,7 +12,14 @@ from hypothesis import strategies as st
 from savh_jax.retrieval import hamming, searching
 from savh_jax.retrieval.index import MAX_ROWS, build_index
 from savh_jax.retrieval.searching import search, search_radius
-from tests.retrieval.reference import LADDER, ZERO, assert_nearest, assert_within, make_codes
+from tests.retrieval.reference import (
+    LADDER,
+    ZERO,
+    assert_nearest,
+    assert_within,
+    make_codes,
+    ranking,
+)
 
 
 @given(
@@ -104,9 +111,24 @@ SHARDED = """
 import jax
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 3)
+import numpy as np
+from jax.sharding import AxisType
+import savh_jax as savh
+from savh_jax.retrieval.hamming import nearest
 from savh_jax.retrieval.index import build_index
 from savh_jax.retrieval.searching import search, search_radius
 from tests.retrieval.reference import assert_nearest, assert_within, make_codes
+
+def scores():
+    labelled = queries, database, np.arange(15) % 3, np.arange(len(database)) % 3
+    real = np.unpackbits(queries, axis=1, bitorder="little") - 0.5
+    return [
+        search(index, queries, 9),
+        search_radius(index, queries, 1),
+        savh.search_reranked(index, real, 9, n_candidates=9),
+        savh.evaluate(*labelled, k=9),
+        savh.precision_at_scopes(*labelled, [9]),
+    ]
 
 queries = make_codes(15, 20, 1, 0.05)
 for n_rows, k in [(2, 9), (4097, 9), (12_001, 9), (12_001, 5000), (20_003, 9)]:
@@ -114,11 +136,24 @@ for n_rows, k in [(2, 9), (4097, 9), (12_001, 9), (12_001, 5000), (20_003, 9)]:
     index = build_index(database)
     assert_nearest(search(index, queries, k, devices=jax.devices()), queries, database, k)
     assert_within(search_radius(index, queries, 1, devices=jax.devices()), queries, database, 1)
+
+expected = scores()
+for kind in (AxisType.Auto, AxisType.Explicit):
+    with jax.set_mesh(jax.make_mesh((2,), ("x",), (kind,), devices=jax.devices()[1:])):
+        assert index.place().devices() == set(jax.devices()[1:])
+        np.testing.assert_equal(scores(), expected)
+        assert_nearest(search(index, queries, 9, devices=jax.devices()), queries, database, 9)
+        assert_nearest(nearest(queries, database, 9), queries, database, 9)
+with jax.default_device(jax.devices()[2]):
+    assert index.place().devices() == {jax.devices()[2]}
+    np.testing.assert_equal(scores(), expected)
+with jax.default_device("cpu"):
+    assert index.place().devices() == {jax.devices()[0]}
 print([len(shard.data) for shard in index.place(jax.devices()).addressable_shards])
 """
 
 
-def test_a_database_sharded_over_three_devices_gives_the_same_results():
+def test_shards_a_mesh_and_a_default_device_give_the_same_results():
     root = Path(__file__).parents[2]
     run = subprocess.run([sys.executable, "-c", SHARDED], cwd=root, capture_output=True, text=True)
     assert run.stdout.strip() == "[8192, 8192, 8192]", run.stderr
@@ -130,6 +165,11 @@ def test_a_database_sharded_over_three_devices_gives_the_same_results():
         (lambda _: build_index([[1.0, -1.0]]), "packed bytes.*float64.*pack_bits"),
         (lambda _: build_index([[1, -1]]), "packed bytes"),
         (lambda _: build_index([[256]]), "packed bytes"),
+        (lambda _: build_index(np.eye(64, dtype=np.uint8)), "only 0 and 1.*n_bits=512"),
+        (lambda _: build_index(np.eye(256, dtype=int)), "only 0 and 1.*pack_bits"),
+        (lambda _: build_index(np.eye(12, dtype=np.uint8), n_bits=12), "only 0 and 1"),
+        (lambda index: index.add(np.eye(8, dtype=np.uint8)), "only 0 and 1"),
+        (lambda index: search(index, np.eye(1, 8, dtype=np.uint8)), "only 0 and 1"),
         (lambda _: build_index([[True]]), "packed bytes"),
         (lambda _: build_index(np.zeros((1, 129), np.uint8)), "1,032 bits, but the limit"),
         (lambda _: build_index(np.broadcast_to(ZERO, (MAX_ROWS + 1, 1))), "limit is 1,073,741,824"),
@@ -157,3 +197,29 @@ def test_too_many_matches_are_refused(monkeypatch):
     assert len(search_radius(build_index(LADDER), LADDER[:4], 8)) == 4
     with pytest.raises(ValueError, match="a smaller radius"):
         search_radius(build_index(LADDER), LADDER, 8)
+
+
+@pytest.mark.parametrize("radius", [64, 60, 10**9])
+def test_a_radius_that_matches_nearly_everything_is_refused_before_any_listing(monkeypatch, radius):
+    monkeypatch.setattr(searching, "MAX_RESULTS", 100_000)
+    monkeypatch.setattr(searching, "_marked", lambda _: pytest.fail("matches were listed"))
+    with pytest.raises(ValueError, match="a smaller radius"):
+        search_radius(build_index(make_codes(500, 64)), make_codes(300, 64, 1), radius)
+
+
+def test_dense_matches_just_within_the_limit_are_all_returned(monkeypatch):
+    queries, database = make_codes(300, 64, 1), make_codes(500, 64)
+    n_matches = (ranking(queries, database)[0] <= 32).sum()
+    monkeypatch.setattr(searching, "MAX_RESULTS", n_matches)
+    assert_within(search_radius(build_index(database), queries, 32), queries, database, 32)
+    monkeypatch.setattr(searching, "MAX_RESULTS", n_matches - 1)
+    with pytest.raises(ValueError, match="a smaller radius"):
+        search_radius(build_index(database), queries, 32)
+
+
+def test_packed_codes_that_hold_only_0_and_1_are_taken():
+    one_bit, low = make_codes(40, 1), np.eye(8, dtype=np.uint8)
+    assert_nearest(search(build_index(one_bit), one_bit[:1], 3), one_bit[:1], one_bit, 3)
+    assert_nearest(search(build_index(low, n_bits=64), low[:1], 3), low[:1], low, 3)
+    assert build_index(np.zeros((9, 8), np.uint8)).n_bits == 64
+    assert build_index([[1, 0]]).n_bits == 16

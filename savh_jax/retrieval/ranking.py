@@ -1,6 +1,6 @@
 """Each query's hits in ranked order, and its counts by distance, a few queries at a time.
 
-A shallow cut-off uses search. Passes over the whole ranking run in NumPy, on threads: on a CPU its
+A shallow cut-off uses search. A deep one ranks every item in NumPy, on threads: on a CPU its
 vector sort is several times faster than XLA's sort, or than counting with XLA's scatter.
 """
 
@@ -12,8 +12,9 @@ from typing import TypeVar
 import numpy as np
 
 from savh_jax.progress import track
+from savh_jax.retrieval.hamming import all_distances
 from savh_jax.retrieval.index import to_words
-from savh_jax.retrieval.judged import Judged
+from savh_jax.retrieval.labelled import LabelledCodes
 from savh_jax.retrieval.metrics import share_label
 from savh_jax.retrieval.searching import search_batches
 
@@ -26,31 +27,35 @@ _BATCHES_PER_TASK = 8
 _MOST_THREADS = 8
 
 
-def count_by_distance(judged: Judged) -> np.ndarray:
+def count_by_distance(labelled: LabelledCodes) -> np.ndarray:
     """Return `(queries, n_bits + 1, 2)` counts of the irrelevant and of the relevant items."""
-    n_cells = 2 * (judged.database.n_bits + 1)
+    n_cells = 2 * (labelled.database.n_bits + 1)
 
     def count(distances: np.ndarray, is_relevant: np.ndarray) -> list[np.ndarray]:
         return [np.bincount(cells, minlength=n_cells) for cells in 2 * distances + is_relevant]
 
-    batches = list(_map_batches(count, judged, "Counting distances"))
-    return np.concatenate(batches).reshape(len(judged.queries), -1, 2)
+    batches = list(_map_batches(count, labelled, "Counting distances"))
+    return np.concatenate(batches).reshape(len(labelled.queries), -1, 2)
 
 
-def map_ranked_hits(function: Callable[[np.ndarray], T], judged: Judged, k: int) -> Iterator[T]:
+def map_ranked_hits(
+    function: Callable[[np.ndarray], T], labelled: LabelledCodes, k: int
+) -> Iterator[T]:
     """Apply `function` to each batch of queries' boolean hits in the top `k`, in ranked order."""
-    if k > min(max(512, len(judged.database) // 256), 1 << 20):
-        yield from _map_sorted_hits(function, judged, min(k, len(judged.database)))
+    if k > min(max(512, len(labelled.database) // 256), 1 << 20):
+        yield from _map_sorted_hits(function, labelled, min(k, len(labelled.database)))
         return
-    for rows, found in search_batches(judged.database, judged.queries, k):
-        labels = judged.query_labels[rows, None], judged.database_labels[found.ids]
+    for rows, found in search_batches(labelled.database, labelled.queries, k):
+        labels = labelled.query_labels[rows, None], labelled.database_labels[found.ids]
         yield function(share_label(*labels))
 
 
-def _map_sorted_hits(function: Callable[[np.ndarray], T], judged: Judged, k: int) -> Iterator[T]:
-    n_rows = len(judged.database)
+def _map_sorted_hits(
+    function: Callable[[np.ndarray], T], labelled: LabelledCodes, k: int
+) -> Iterator[T]:
+    n_rows = len(labelled.database)
     # One key holds the distance, then the row, which breaks ties, and last the relevance.
-    dtype = np.min_scalar_type(max(2 * n_rows * (judged.database.n_bits + 1), 1 << 16))
+    dtype = np.min_scalar_type(max(2 * n_rows * (labelled.database.n_bits + 1), 1 << 16))
     rows = np.arange(0, 2 * n_rows, 2, dtype=dtype)
 
     def rank(distances: np.ndarray, is_relevant: np.ndarray) -> T:
@@ -63,23 +68,21 @@ def _map_sorted_hits(function: Callable[[np.ndarray], T], judged: Judged, k: int
         keys.sort()
         return function((keys[:, :k].astype(np.uint8) & 1).view(bool))
 
-    return _map_batches(rank, judged, "Ranking")
+    return _map_batches(rank, labelled, "Ranking")
 
 
 def _map_batches(
-    work: Callable[[np.ndarray, np.ndarray], T], judged: Judged, description: str
+    work: Callable[[np.ndarray, np.ndarray], T], labelled: LabelledCodes, description: str
 ) -> Iterator[T]:
     """Call `work` with the `(queries, items)` distances and relevance of each batch of queries."""
-    n_queries, n_rows = len(judged.queries), len(judged.database)
-    queries, planes = _as_planes(judged.queries), _as_planes(judged.database.codes)
-    size = max(1, _PAIRS_PER_BATCH // (n_rows * judged.query_labels.shape[1]))
+    n_queries, n_rows = len(labelled.queries), len(labelled.database)
+    queries, planes = _as_planes(labelled.queries), _as_planes(labelled.database.codes)
+    size = max(1, _PAIRS_PER_BATCH // (n_rows * labelled.query_labels.shape[1]))
 
     def run_batch(first: int) -> T:
         rows = slice(first, min(first + size, n_queries))
-        distances = np.zeros((rows.stop - first, n_rows), np.uint16)
-        for query, plane in zip(queries[:, rows, None], planes, strict=True):
-            distances += np.bitwise_count(query ^ plane)
-        labels = judged.query_labels[rows, None], judged.database_labels[None]
+        distances = all_distances(planes, queries[:, rows].T)
+        labels = labelled.query_labels[rows, None], labelled.database_labels[None]
         return work(distances, share_label(*labels))
 
     firsts = range(0, n_queries, size)

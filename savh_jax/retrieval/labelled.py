@@ -9,14 +9,14 @@ from savh_jax.data.labels import pack_labels
 from savh_jax.retrieval.index import Index, as_codes, build_index
 from savh_jax.retrieval.metrics import share_label
 
-__all__ = ["Judged", "as_judged", "count_relevant"]
+__all__ = ["LabelledCodes", "as_labelled", "count_relevant"]
 
 _COINCIDENCES = 16
 _VALUES_PER_BLOCK = 1 << 18
 
 
-class Judged(NamedTuple):
-    """A search whose results can be judged. The labels are packed."""
+class LabelledCodes(NamedTuple):
+    """Queries and a database, with their packed labels."""
 
     queries: np.ndarray
     database: Index
@@ -24,33 +24,34 @@ class Judged(NamedTuple):
     database_labels: np.ndarray
 
 
-def as_judged(
+def as_labelled(
     query_codes: Any,
     database_codes: Any,
     query_labels: Any,
     database_labels: Any,
     n_bits: int | None = None,
-) -> Judged:
+) -> LabelledCodes:
     """Check the arguments of a score."""
-    index = build_index(as_codes(database_codes, "database_codes", n_bits), n_bits=n_bits)
+    codes = as_codes(database_codes, "database_codes", n_bits)
+    index = build_index(codes, n_bits=n_bits or 8 * codes.shape[1])
     queries = as_codes(query_codes, "query_codes", index.n_bits)
     if not (len(queries) and len(index)):
         raise ValueError(f"there are no {'database' if len(queries) else 'query'} codes to score")
     labels = pack_labels(query_labels, database_labels, names=("query_labels", "database_labels"))
     check_same_rows({"query_codes": queries, "query_labels": labels[0]})
     check_same_rows({"database_codes": index.codes, "database_labels": labels[1]})
-    judged = Judged(queries, index, *labels)
-    _check_apart(judged)
-    return judged
+    labelled = LabelledCodes(queries, index, *labels)
+    _check_apart(labelled)
+    return labelled
 
 
-def _check_apart(judged: Judged) -> None:
+def _check_apart(labelled: LabelledCodes) -> None:
     """Refuse queries that are the first or the last rows of the database.
 
     Good codes may be a function of the label, and then separate items match too. So a match counts
     only if the queries have many more different codes than their labels account for.
     """
-    queries, index, labels, database_labels = judged
+    queries, index, labels, database_labels = labelled
     for end, rows in (("first", slice(len(queries))), ("last", slice(-len(queries), None))):
         same_codes = np.array_equal(queries, index.codes[rows])
         if not (same_codes and np.array_equal(labels, database_labels[rows])):
