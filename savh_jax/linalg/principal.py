@@ -14,39 +14,35 @@ __all__ = ["principal_axes", "principal_components"]
 
 _SAMPLE_ROWS = 16_384
 _BLOCK_ROWS = 4096
-_EXACT_WIDTH = 1280
+_WIDEST_COVARIANCE = 1280
 _SPARE_AXES = 32
 _POWER_STEPS = 3
 
 
 def principal_axes(
-    features: Float[Array, "n d"], k: int
+    features: Float[Array, "n d"], k: int, *, exact: bool = True
 ) -> tuple[Float[Array, " d"], Float[Array, "d r"], Float[Array, "n r"]]:
     """The mean, the `r = min(k, d)` axes of most variance, and the centred rows along them.
 
-    Axes past the rank are zero.
+    If `exact`, even the weakest axes are accurate, and those past the rank are zero. Otherwise the
+    cost is linear in both the rows and the columns: the axes come from a sample of the rows, and
+    for wide features from a subspace found by power iteration (Halko, Martinsson and Tropp, 2011).
     """
-    mean, rows = center(features)
-    axes = top_left_singular_vectors(rows.T, min(k, len(mean)))
-    return mean, axes, dot(rows, axes)
+    mean, rows = center(features if exact else features[sample_rows(len(features), _SAMPLE_ROWS)])
+    if exact:
+        axes = top_left_singular_vectors(rows.T, min(k, len(mean)))
+    elif len(mean) <= max(_WIDEST_COVARIANCE, k + _SPARE_AXES):
+        _, axes = top_eigenpairs(dot(rows.T, rows), k)
+    else:
+        subspace = _leading_subspace(rows, k + _SPARE_AXES)
+        sketch = dot(rows, subspace)
+        axes = dot(subspace, top_eigenpairs(dot(sketch.T, sketch), k)[1])
+    return mean, axes, map_row_blocks(lambda x: dot(x - mean[None, :], axes), features, _BLOCK_ROWS)
 
 
 def principal_components(features: Float[Array, "n d"], k: int) -> Float[Array, "n r"]:
-    """Centre the rows, and project them on their `r = min(k, d)` leading principal axes.
-
-    The axes come from a sample of the rows. For wide features they are approximate: they are sought
-    in a subspace found by power iteration (Halko, Martinsson and Tropp, 2011).
-    """
-    sample = features[sample_rows(len(features), _SAMPLE_ROWS)]
-    mean = sample.mean(axis=0, keepdims=True)
-    sample = sample - mean
-    if sample.shape[1] <= max(_EXACT_WIDTH, k + _SPARE_AXES):
-        _, axes = top_eigenpairs(dot(sample.T, sample), k)
-    else:
-        subspace = _leading_subspace(sample, k + _SPARE_AXES)
-        sketch = dot(sample, subspace)
-        axes = dot(subspace, top_eigenpairs(dot(sketch.T, sketch), k)[1])
-    return map_row_blocks(lambda block: dot(block - mean, axes), features, _BLOCK_ROWS)
+    """The rows along their approximate principal axes."""
+    return principal_axes(features, k, exact=False)[2]
 
 
 def _leading_subspace(centred: Float[Array, "n d"], k: int) -> Float[Array, "d k"]:
