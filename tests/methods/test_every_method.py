@@ -6,7 +6,7 @@ import pytest
 import savh_jax as savh
 from savh_jax.methods.params import check_value, is_static
 from savh_jax.methods.table import METHODS
-from savh_jax.studies.trials import encode_split
+from savh_jax.studies.trials import encode_split, fit_rows
 from tests.methods.small import N_BITS, emoji, emoji_model, fit_emoji, settings
 from tests.methods.small import quick_compilation as quick_compilation
 
@@ -79,12 +79,16 @@ def test_a_sweep_scores_each_point_as_a_fit_does(name):
     traced = [(key, v[1:3]) for key, v in method.search_space if not is_static(method.params, key)]
     key, values = traced[0] if traced else ("seed", (0, 1))
     fixed = {other: value for other, value in settings(name).items() if other != key}
-    result = savh.sweep(*emoji(), {key: list(values)}, k=K, chunk_size=2, **fixed)
-    expected = [score(fit_emoji(name, **{key: value}))["map"] for value in values]
-    # If rounding adds one edge to SGEH's graph, it draws other batches, as another seed would.
-    np.testing.assert_allclose(
-        result.scores["map"], expected, atol=0.08 if name == "sgeh" else 0.005
-    )
+    data, split = emoji()
+    if name == "sgeh":
+        # Tags tie, so rounding would choose among neighbours, and other edges give other batches.
+        noise = np.random.default_rng(0).normal(0, 0.05, data.text.shape)
+        data = savh.Dataset(data.image, data.text + noise, data.labels)
+    result = savh.sweep(data, split, {key: list(values)}, k=K, chunk_size=2, **fixed)
+    for value, swept in zip(values, result.scores["map"], strict=True):
+        model = fit_rows(data, split.train, **settings(name, **{key: value}))
+        alone = savh.evaluate(*encode_split(model, data, split), k=K, n_bits=N_BITS)
+        assert swept == pytest.approx(alone["map"], abs=0.005)
 
 
 def test_labels_and_text_are_demanded_or_refused_as_declared(name):

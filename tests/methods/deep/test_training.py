@@ -112,9 +112,21 @@ def test_sgeh_on_wiki(data_dir):
     assert to_image >= 0.46
 
 
+# Picture to text, and text to picture: 0.025 under the means in docs/cross-modal.md.
+COREL_FLOORS = {
+    "sgeh": (0.516, 0.548),
+    "djsrh": (0.513, 0.562),
+    "jdsh": (0.506, 0.543),
+    "dsah": (0.510, 0.553),
+    "dgcpn": (0.514, 0.562),
+    "ucch": (0.536, 0.575),
+    "udcmh": (0.526, 0.573),
+    "dbrc": (0.400, 0.417),
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "method", ["sgeh", "djsrh", "jdsh", "dsah", "dgcpn", "ucch", "udcmh", "dbrc"]
-)
+@pytest.mark.parametrize("method", COREL_FLOORS)
 def test_every_deep_method_on_corel(data_dir, method):
-    assert min(cross_modal_scores(data_dir / "corel5k_dino.npz", method, [0])) >= 0.3
+    scores = cross_modal_scores(data_dir / "corel5k_dino.npz", method, [0])
+    np.testing.assert_array_less(COREL_FLOORS[method], scores)

@@ -9,6 +9,8 @@ from tests.methods.shallow.helpers import SHALLOW, fit_unscaled, project, raised
 from tests.methods.small import N_BITS, N_FEATURES, N_TRAIN
 
 DATA = sample()
+# Far from the mean, float32 cannot order the two nearly tied neighbours of a row in `DATA`.
+UNTIED = sample(1)
 ROWS = np.arange(N_TRAIN)[:, None]
 COLUMNS = np.arange(N_FEATURES)[None, :]
 MIXING = np.random.default_rng(0).standard_normal((5, N_FEATURES))
@@ -20,7 +22,7 @@ CASES = {
     "large counts": DATA._replace(image=np.floor(np.exp(5 + 4 * DATA.image))),
     "pictures of rank 5": DATA._replace(image=DATA.image[:, :5] @ MIXING),
     "text of rank 3": DATA._replace(text=DATA.text * (COLUMNS[:, : DATA.text.shape[1]] < 3)),
-    "separate groups": DATA._replace(image=DATA.image + 5 * (COLUMNS == ROWS % 4)),
+    "separate groups": UNTIED._replace(image=UNTIED.image + 5 * (COLUMNS == ROWS % 4)),
 }
 
 # These take the signs of one step's result into the next, so one flipped bit changes all the rest.
@@ -33,20 +35,16 @@ def test_bits_are_finite_and_are_not_chosen_by_rounding(name, case):
     data = CASES[case]
     fitted = fit_unscaled(name, data)
     assert not raised(fitted.errors)
-
-    def agreement(modality, nudge):
+    for nudge in (3e-7, -3e-7, 6e-7):
         nudged = data._replace(image=data.image * (1 + nudge), text=data.text * (1 - nudge))
-        other = project(fit_unscaled(name, nudged), nudged, modality)
-        same = np.mean((real > 0) == (other > 0), axis=0)
-        return np.maximum(same, 1 - same)[: 2 if name in GREEDY else None].mean()
-
-    for modality in fitted.encoders:
-        real = project(fitted, data, modality)
-        assert np.isfinite(real).all()
-        assert len(np.unique(real > 0, axis=0)) >= 4
-        # One nudge may swap two neighbours that nearly tie. An arbitrary basis changes with each.
-        least = 0.97 if name in GREEDY else 0.99
-        assert any(agreement(modality, nudge) > least for nudge in (3e-7, -3e-7, 6e-7))
+        again = fit_unscaled(name, nudged)
+        for modality in fitted.encoders:
+            real, other = project(fitted, data, modality), project(again, nudged, modality)
+            assert np.isfinite(real).all()
+            assert len(np.unique(real > 0, axis=0)) >= 4
+            same = np.mean((real > 0) == (other > 0), axis=0)
+            same = np.maximum(same, 1 - same)
+            assert same[:2].mean() > 0.97 if name in GREEDY else same.mean() > 0.995
 
 
 @pytest.mark.parametrize("name", SHALLOW)
