@@ -8,9 +8,11 @@ start from the same weights, and their losses are compared first. The features a
 random, since a step's cost does not depend on their values.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -20,11 +22,11 @@ from torch.nn import functional
 
 from experiments.benchmarks.timing import compare, print_table
 from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.graphs.fusion import Fusion
 from savh_jax.methods.deep import sgeh
-from savh_jax.methods.deep.pairs import Pairs
 from savh_jax.methods.params import as_leaf
 from savh_jax.training import trainer
-from savh_jax.training.batches import list_edges
+from savh_jax.training.pairs import Pairs
 
 PUBLISHED: dict[str, Any] = {
     "networks": "shallow",
@@ -60,7 +62,7 @@ def as_tensor(array: Any) -> torch.Tensor:
 
 
 def torch_loss(params: sgeh.SgehParams, networks: list, features: list, edges: tuple) -> Any:
-    """The loss of `sgeh.recipe` in its first epoch."""
+    """SGEH's loss in its first epoch."""
     rows, places = torch.unique(torch.cat(edges[:2]), return_inverse=True)
     n, inputs = len(rows), [x[rows] for x in features]
     with torch.no_grad():
@@ -105,25 +107,35 @@ def torch_epoch(params: sgeh.SgehParams, towers: Any, pairs: Pairs, edges: Any) 
     return epoch
 
 
+def sgeh_recipe(params: sgeh.SgehParams, pairs: Pairs, graph: Fusion) -> trainer.Recipe:
+    """What SGEH gives the trainer, with `graph` in place of the one that it would fuse."""
+    with (
+        mock.patch.object(sgeh, "fuse_graphs", return_value=graph),
+        mock.patch.object(trainer, "init", side_effect=InterruptedError) as init,
+        contextlib.suppress(InterruptedError),
+    ):
+        sgeh.learn(params, *pairs)
+    return init.call_args.args[0]
+
+
 @functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
-def our_epoch(params: Any, pairs: Pairs, guide: sgeh.Guide, state: trainer.State) -> Any:
-    return trainer.step(sgeh.recipe(params, pairs, guide), state)
+def our_epoch(params: Any, pairs: Pairs, graph: Fusion, state: trainer.State) -> Any:
+    return trainer.step(sgeh_recipe(params, pairs, graph), state)
 
 
 def measure(name: str, n_rows: int, n_image: int, n_text: int, settings: dict) -> dict[str, Any]:
     generator = np.random.default_rng(0)
     pairs = Pairs(*(jnp.array(generator.normal(size=(n_rows, d))) for d in (n_image, n_text)))
     ids = (np.arange(n_rows)[:, None] + generator.integers(1, n_rows, (n_rows, 30))) % n_rows
-    edges = list_edges(jnp.full(ids.shape, 1 / 30), jnp.array(ids))
-    guide = sgeh.Guide(None, edges, None)  # type: ignore[arg-type]
+    graph = Fusion(jnp.full(ids.shape, 1 / 30), jnp.array(ids), *[jnp.zeros(())] * 4)
     params = sgeh.SgehParams(n_bits=32, preprocess="none", **settings)
-    recipe = sgeh.recipe(params, pairs, guide)
+    recipe = sgeh_recipe(params, pairs, graph)
     state = jax.jit(lambda: trainer.init(recipe, params.key()))()
     batches = jax.jit(recipe.batches)(params.key())
     traced = jax.tree.map(as_leaf, params)
 
     rivals = {
-        "ours": lambda: our_epoch(traced, pairs, guide, state)[1].loss,
+        "ours": lambda: our_epoch(traced, pairs, graph, state)[1].loss,
         "PyTorch": torch_epoch(params, state.network, pairs, batches),
     }
     ours, theirs = (float(epoch()) for epoch in rivals.values())
