@@ -2,188 +2,143 @@
 
 import hashlib
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from savh_jax.checks import as_matrix, dense_rows, is_sparse
 from savh_jax.data.dataset import Split
-from savh_jax.data.labels import as_label_matrix, pack_labels
+from savh_jax.data.labels import as_label_matrix, label_pairs
 from savh_jax.data.layouts import Family
-from savh_jax.data.variables import Variable, check_size, compact, row_blocks, stack_rows
+from savh_jax.data.readers.files import Variable, reading
+from savh_jax.data.readers.sources import MATLAB_SUFFIXES
 
 __all__ = ["assemble"]
 
-_Turns = dict[str, bool | None]
-_ROW_ORDER = ("database", "train", "query")
-_TURNABLE = (".mat", ".h5", ".hdf5", ".hdf")
+_SPARSE_FROM_VALUES, _SPARSE_UP_TO_DENSITY = 10_000_000, 0.1
+_Parts = dict[str, dict[str, Any]]
 
 
 def assemble(roles: dict[str, Family]) -> dict[str, Any]:
     """Return an array for each role, a row an item, and under `split` the stored split."""
-    names = sorted(next(iter(roles.values())), key=lambda part: (*_ROW_ORDER, part).index(part))
-    variables = {name: {role: family[name] for role, family in roles.items()} for name in names}
-    parts = _read_parts(variables)
-    split = _remove_repeats(parts) if "query" in parts and len(parts) > 1 else None
-    arrays = {role: _join(role, roles[role], parts) for role in roles}
-    return arrays | {"split": split}
-
-
-def _read_parts(variables: dict[str, dict[str, Variable]]) -> dict[str, dict[str, Any]]:
-    parts: dict[str, dict[str, Any]] = {name: {} for name in variables}
+    names = sorted(next(iter(roles.values())), key=("database", "train", "query", "whole").index)
+    parts: _Parts = {name: {} for name in names}
     # The text comes first: it may be large while it is dense, and then nothing else is held.
-    for role in ("text", "labels", "image"):
-        for name, sources in variables.items():
-            if role in sources:
-                parts[name][role] = _read(sources[role], role)
-    turns = {name: _find_turns(parts[name], variables[name]) for name in parts}
+    for role in sorted(roles, reverse=True):
+        for name in names:
+            parts[name][role] = _read(roles[role][name], role)
+    turns = {name: _find_turns(parts[name], {r: roles[r][name] for r in roles}) for name in names}
+    known = [(role, turn) for own in turns.values() for role, turn in own.items()]
     for name, part in parts.items():
-        for role, turn in turns[name].items():
-            variable = variables[name][role]
-            turn = _square_is_turned(variable, role, turns.values()) if turn is None else turn
-            part[role] = _checked(part[role].T if turn else part[role], role, variable)
-    return parts
-
-
-def _square_is_turned(variable: Variable, role: str, turns: Iterable[_Turns]) -> bool:
-    """A square matrix lies as its other parts do, or else as the other features do."""
-    known = [(other, turn) for part in turns for other, turn in part.items() if turn is not None]
-    ways = {turn for other, turn in known if other == role}
-    ways = ways or {turn for other, turn in known if other != "labels"}
-    if len(ways) > 1:
-        raise ValueError(
-            f"{variable.place} is square, and the other matrices do not agree on whether an item "
-            "is a row or a column; save them all with a row an item"
-        )
-    return any(ways)
+        for role, array in part.items():
+            # A square matrix lies as its other parts do, or else as the other features do.
+            ways = (
+                {turns[name][role]} if role in turns[name] else {t for r, t in known if r == role}
+            )
+            if len(ways := ways or {turn for r, turn in known if r != "labels"}) > 1:
+                raise ValueError(f"{roles[role][name]} is square; save every matrix a row an item")
+            part[role] = _checked(array.T if any(ways) else array, role, roles[role][name])
+    split = _remove_repeats(parts) if "query" in parts and len(parts) > 1 else None
+    joined = {
+        role: _join(role, roles[role], [p.pop(role) for p in parts.values()]) for role in roles
+    }
+    return joined | {"split": split}
 
 
 def _read(variable: Variable, role: str) -> Any:
-    if role != "labels" and variable.shape is not None and len(variable.shape) != 2:
-        pixels = "; `savh features` turns pictures into features" if len(variable.shape) > 2 else ""
-        raise ValueError(
-            f"{variable.place} must be a matrix with a row an item, but its shape is "
-            f"{variable.shape}{pixels}"
-        )
-    # NumPy's files are loaded as they were saved.
-    sparse = role == "text" and variable.file.suffix.lower() not in (".npz", ".npy")
-    array = variable.read(sparse)
+    if role != "labels" and len(variable.shape or ()) > 2:
+        raise ValueError(f"{variable} is not a matrix; `savh features` makes one from pictures")
+    array = ((role == "labels" and variable.read_labels) or variable.read)()
     if array.ndim == 0 or 0 in array.shape:
-        raise ValueError(f"{variable.place} holds no items: its shape is {array.shape}")
-    return compact(array) if sparse and array.ndim == 2 and not is_sparse(array) else array
+        raise ValueError(f"{variable} holds no items: its shape is {array.shape}")
+    if is_sparse(array):
+        with reading(variable.file):
+            array.check_format()  # SciPy's compiled code trusts the indices
+    if variable.file.suffix.lower() not in (".npz", ".npy"):  # those stay as they were saved
+        is_logical = is_sparse(array) and array.dtype == bool  # MATLAB's dense ones are uint8 too
+        array = array.astype(np.uint8 if is_logical else array.dtype.newbyteorder("="), copy=False)
+        is_large = role == "text" and not is_sparse(array) and array.size >= _SPARSE_FROM_VALUES
+        if is_large and np.count_nonzero(array) <= _SPARSE_UP_TO_DENSITY * array.size:
+            from scipy.sparse import csr_array
+
+            return csr_array(array, dtype=np.float32 if array.dtype == np.float16 else None)
+    return array
 
 
-def _find_turns(arrays: dict[str, Any], variables: dict[str, Variable]) -> _Turns:
-    """Say which arrays have an item in each column, as MATLAB's often do. `None` is either way."""
-
-    def lengths(role: str) -> tuple[int, ...]:
-        shape = arrays[role].shape
-        turnable = variables[role].file.suffix.lower() in _TURNABLE
-        return shape[:2] if turnable or (role == "labels" and shape[0] == 1) else shape[:1]
-
-    if list(arrays) == ["labels"] and arrays["labels"].shape[0] == 1:
-        return {"labels": variables["labels"].file.suffix.lower() in _TURNABLE}
-    first = next(role for role in ("image", "text", "labels") if role in arrays)
-    for count in lengths(first):
-        if all(count in lengths(role) for role in arrays):
-            return {
-                role: None if lengths(role) == (count, count) else lengths(role)[0] != count
-                for role in arrays
-            }
-    listed = ", ".join(
-        f"{variables[role].name} is {'×'.join(map(str, array.shape))}"
-        for role, array in reversed(arrays.items())
-    )
-    raise ValueError(f"{variables[first].file}: the row counts differ: {listed}")
+def _find_turns(arrays: dict[str, Any], variables: dict[str, Variable]) -> dict[str, bool]:
+    """Say which arrays have an item in each column, as MATLAB's often do. Leave out square ones."""
+    lengths = {}
+    for role, variable in variables.items():
+        shape, turnable = arrays[role].shape, variable.file.suffix.lower() in MATLAB_SUFFIXES
+        if role == "labels" and shape[0] == 1 and len(arrays) == 1:
+            return {role: turnable}
+        lengths[role] = shape[:2] if turnable or (role == "labels" and shape[0] == 1) else shape[:1]
+    for count in next(iter(lengths.values())):
+        if all(count in own for own in lengths.values()):
+            return {role: own[0] != count for role, own in lengths.items() if own != (count, count)}
+    listed = (f"{v.name} is {'×'.join(map(str, arrays[r].shape))}" for r, v in variables.items())
+    raise ValueError(f"{variable.file}: the row counts differ: {', '.join(listed)}")
 
 
 def _checked(array: Any, role: str, variable: Variable) -> Any:
     if role != "labels":
-        return as_matrix(array, variable.place)
-    if is_sparse(array):
-        check_size(variable.file, variable.name, array.shape, array.dtype.itemsize)
-        array = array.toarray()
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
+        return as_matrix(array, str(variable))
+    array = array.toarray() if is_sparse(array) else array
+    array = array[:, 0] if array.shape[1:] == (1,) else array
     try:
-        if array.ndim > 1:
-            matrix = as_label_matrix(array)
-            return array if variable.file.suffix == ".npz" else matrix.view(np.uint8)
-        if array.dtype.kind == "f":
-            pack_labels(array)  # refuses fractions and NaN
+        label_pairs(array)
     except ValueError as error:
-        raise ValueError(f"{variable.place}: {error}") from None
-    is_numbers = array.dtype.kind in "biuf" and variable.file.suffix != ".npz"
-    return array.astype(np.int64) if is_numbers else array
+        raise ValueError(f"{variable}: {error}") from None
+    if variable.file.suffix == ".npz" or array.dtype.kind not in "biuf":
+        return array
+    return as_label_matrix(array).view(np.uint8) if array.ndim > 1 else array.astype(np.int64)
 
 
-def _join(role: str, family: Family, parts: dict[str, dict[str, Any]]) -> Any:
-    if len(parts) == 1:
-        return next(iter(parts.values())).pop(role)
-    forms = {(part[role].shape[1:], part[role].dtype.kind in "SU") for part in parts.values()}
-    if len(forms) > 1:
-        listed = ", ".join(
-            f"{family[name].name} {part[role].shape}" for name, part in parts.items()
-        )
-        file = next(iter(family.values())).file
-        raise ValueError(f"{file}: the parts of the {role} have different columns: {listed}")
-    return stack_rows(part.pop(role) for part in parts.values())
+def _join(role: str, family: Family, arrays: list[Any]) -> Any:
+    if len({(array.shape[1:], array.dtype.kind in "SU") for array in arrays}) > 1:
+        names = " and ".join(map(str, family.values()))
+        raise ValueError(f"the parts of the {role} have different columns: {names}")
+    if any(map(is_sparse, arrays)):
+        import scipy.sparse
+
+        return scipy.sparse.vstack(list(map(scipy.sparse.csr_array, arrays)), format="csr")
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
-def _remove_repeats(parts: dict[str, dict[str, Any]]) -> Split:
+def _remove_repeats(parts: _Parts) -> Split:
     """Leave one row for each item, and return the split.
 
     A file with a database often repeats some of its rows as the training set, and sometimes as the
     queries. Were they kept twice, a new random split would put a query's twin in the database.
     """
-    counts = {name: next(iter(part.values())).shape[0] for name, part in parts.items()}
+    *first, n_queries = (next(iter(part.values())).shape[0] for part in parts.values())
     if "database" not in parts:
-        rows = np.arange(counts["train"] + counts["query"])
-        return Split(rows[counts["train"] :], rows[: counts["train"]], rows[: counts["train"]])
+        return Split(first[0] + np.arange(n_queries), np.arange(first[0]), np.arange(first[0]))
     keys = {name: _row_keys(part) for name, part in parts.items()}
-    if (_find(keys["query"], keys["database"]) >= 0).all() and counts["database"] > counts["query"]:
-        warnings.warn(
-            "every query in the file is also in its database, where it would find itself; the "
-            "queries were taken out of the database and the training rows",
-            stacklevel=4,
-        )
-        for name in parts.keys() - {"query"}:
-            keep = np.delete(np.arange(counts[name]), _found(keys["query"], keys[name]))
-            parts[name] = {role: array[keep] for role, array in parts[name].items()}
-            keys[name] = [keys[name][row] for row in keep]
-    end = len(keys["database"])
-    database = train = np.arange(end)
-    if "train" in parts:
-        train = _find(keys["train"], keys["database"])
-        new = np.flatnonzero(train < 0)
-        train[new] = end + np.arange(len(new))
-        parts["train"] = {role: array[new] for role, array in parts["train"].items()}
-        end += len(new)
-    return Split(end + np.arange(counts["query"]), database, train)
+    if queries := set(keys["query"]) if set(keys["query"]) < set(keys["database"]) else set():
+        notice = "took the file's queries out of its database, where each would find itself"
+        warnings.warn(notice, stacklevel=1)
+    rows: dict[tuple[bytes, int], int] = {}
+    for name in list(parts)[:-1]:
+        new = [row for row, key in enumerate(keys[name]) if key not in queries and key not in rows]
+        rows |= {keys[name][row]: number for number, row in enumerate(new, len(rows))}
+        if len(new) < len(keys[name]):
+            parts[name] = {role: array[new] for role, array in parts[name].items()}
+    database, train = (
+        np.array([rows[key] for key in keys.get(name, keys["database"]) if key in rows], np.int64)
+        for name in ("database", "train")
+    )
+    return Split(len(rows) + np.arange(n_queries), database, train)
 
 
-def _row_keys(part: dict[str, Any]) -> list[bytes]:
-    """Digest each item's features, whatever type they were stored in."""
+def _row_keys(part: dict[str, Any]) -> list[tuple[bytes, int]]:
+    """Digest each item's features, whatever their type, and number the items with equal ones."""
     matrices = [part[role] for role in ("image", "text") if role in part] or [part["labels"]]
-    digests = [hashlib.blake2b(digest_size=16) for _ in range(matrices[0].shape[0])]
-    for matrix in matrices:
-        blocks = row_blocks(matrix if matrix.ndim == 2 else matrix[:, None])
-        rows = (row for block in blocks for row in np.ascontiguousarray(dense_rows(block) + 0))
-        for digest, row in zip(digests, rows, strict=True):
-            digest.update(row)
-    return [digest.digest() for digest in digests]
-
-
-def _find(wanted: Iterable[bytes], among: Iterable[bytes]) -> np.ndarray:
-    """Give each wanted key a place of its own in `among`, or -1."""
-    places: dict[bytes, deque[int]] = defaultdict(deque)
-    for place, key in enumerate(among):
-        places[key].append(place)
-    return np.array([places[key].popleft() if places.get(key) else -1 for key in wanted], np.int64)
-
-
-def _found(wanted: Iterable[bytes], among: Iterable[bytes]) -> np.ndarray:
-    places = _find(wanted, among)
-    return places[places >= 0]
+    keys, seen = [], Counter[bytes]()
+    for first in range(0, matrices[0].shape[0], 1024):
+        block = np.column_stack([dense_rows(m, slice(first, first + 1024)) for m in matrices]) + 0
+        for digest in (hashlib.blake2b(row.tobytes()).digest() for row in block):
+            seen[digest] += 1
+            keys.append((digest, seen[digest]))
+    return keys

@@ -1,12 +1,14 @@
 """Labels as users hold them, turned into a 0/1 matrix or into a compact form for scoring."""
 
+import unicodedata
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from savh_jax.checks import as_matrix, is_sparse
 
-__all__ = ["as_label_matrix", "label_pairs", "pack_labels"]
+__all__ = ["as_label_matrix", "check_spellings", "label_pairs", "pack_labels"]
 
 
 class _Pairs(NamedTuple):
@@ -62,6 +64,15 @@ def pack_labels(*label_sets: Any, names: tuple[str, ...] = ()) -> tuple[np.ndarr
     use_lists = longest < n_words and longest**2 <= n_classes
     pack, width = (_as_lists, longest) if use_lists else (_as_words, n_words)
     return tuple(pack(pairs, own, width) for pairs, own in zip(sets, numbers, strict=True))
+
+
+def check_spellings(source: object, names: Iterable[str]) -> None:
+    """Refuse one class typed in two ways, which would be scored as two."""
+    spellings: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if (first := spellings.setdefault(key, name)) != name:
+            raise ValueError(f"{source} has the labels {first!r} and {name!r}; use one spelling")
 
 
 def _number_classes(sets: list[_Pairs]) -> tuple[list[np.ndarray], int]:

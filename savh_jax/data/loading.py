@@ -1,28 +1,29 @@
 """Read and write data sets."""
 
 import contextlib
-from importlib import resources
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from savh_jax.checks import check_choice, check_count
+from savh_jax.checks import check_choice, check_count, is_sparse
 from savh_jax.data.assembly import assemble
 from savh_jax.data.dataset import Dataset, Split
-from savh_jax.data.layouts import Catalogue, Family, choose_roles
-from savh_jax.data.numpyfiles import write_npz
-from savh_jax.data.published import is_nuswide, keep_frequent_concepts
-from savh_jax.data.sources import list_file, list_variables
-from savh_jax.data.variables import Variable
+from savh_jax.data.layouts import Contents, Family
+from savh_jax.data.readers.files import Variable
+from savh_jax.data.readers.numpyfiles import CSR_PARTS, FORMAT_VERSION
+from savh_jax.data.readers.published import keep_frequent_concepts
+from savh_jax.data.readers.sources import list_file, list_variables
+from savh_jax.storage.files import replacing
 from savh_jax.storage.outputs import Output, check_output
 
 __all__ = ["DATASET_FILE", "load_dataset", "load_labels", "load_matrix", "save_dataset"]
 
 DATASET_FILE = Output("data set", (".npz",))
-_ROLES = ("image", "text", "labels")
 _SPLIT_PARTS = ("query", "database", "train")
 _NUSWIDE_CONCEPTS = 10
+_EMOJI = Path(__file__).parent / "emoji" / "emoji_dino.npz"
 
 
 def load_dataset(
@@ -53,12 +54,13 @@ def load_dataset(
     """
     path = _locate(path)
     variables = list_variables(path)
-    if n_concepts is not None:
-        check_count(n_concepts, "n_concepts")
-        if not is_nuswide(variables):
-            raise ValueError(f"n_concepts is for NUS-WIDE as published, which {path} is not")
-    catalogue = Catalogue(path, [variable for variable in variables if not _is_extra(variable)])
-    roles = choose_roles(catalogue, {"image": image, "text": text, "labels": labels})
+    contents = Contents(path, [variable for variable in variables if not _is_extra(variable)])
+    if n_concepts is not None and contents.layout != "NUS-WIDE":
+        raise ValueError(f"n_concepts is for NUS-WIDE as published, which {path} is not")
+    n_concepts = _NUSWIDE_CONCEPTS if n_concepts is None else check_count(n_concepts, "n_concepts")
+    choices = {"image": image, "text": text, "labels": labels}
+    roles = contents.choose(choices)
+    contents.check_unused(roles, [r for r in choices if r not in roles and choices[r] is None])
     return _build(path, variables, roles, n_concepts)
 
 
@@ -88,63 +90,60 @@ def save_dataset(data: Dataset, path: str | Path) -> None:
     values |= {f"side/{name}": value for name, value in data.side.items()}
     if data.split is not None:
         values |= {f"split/{part}": getattr(data.split, part) for part in _SPLIT_PARTS}
-    write_npz(path, values)
+    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for name, value in values.items():
+        if is_sparse(value):
+            arrays |= {f"{name}/{part}": getattr(value, part) for part in CSR_PARTS}
+        elif value is not None:
+            arrays[name] = _without_objects(value, name) if value.dtype.hasobject else value
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
+def _without_objects(array: np.ndarray, name: str) -> np.ndarray:
+    items = [os.fspath(item) if isinstance(item, Path) else item for item in array.flat]
+    if len({isinstance(item, str) for item in items}) > 1 or not all(map(np.isscalar, items)):
+        raise ValueError(f"{name} must be all text or all numbers; write '' for missing text")
+    return np.array(items).reshape(array.shape)
 
 
 def _locate(path: str | Path) -> Path:
     if not isinstance(path, str | Path):
         raise ValueError(f"path must name a file or a folder, but it is a {type(path).__name__}")
-    if str(path) == "emoji":
-        return Path(str(resources.files("savh_jax.data") / "emoji" / "emoji_dino.npz"))
-    return Path(path).expanduser()
+    return _EMOJI if str(path) == "emoji" else Path(path).expanduser()
 
 
 def _is_extra(variable: Variable) -> bool:
     """Say whether this is one of the arrays that only our own format has."""
-    name = variable.name
-    own_name = name in ("ids", "captions") or name.startswith(("side/", "split/"))
+    own_name = variable.name in ("ids", "captions") or variable.name.startswith(("side/", "split/"))
     return own_name and variable.file.suffix.lower() == ".npz"
 
 
-def _from_extras(extras: dict[str, Any]) -> dict[str, Any]:
-    fields = {name: extras.get(name) for name in ("ids", "captions")}
-    fields["side"] = {
-        n.removeprefix("side/"): v for n, v in extras.items() if n.startswith("side/")
-    }
-    if any(name.startswith("split/") for name in extras):
-        fields["split"] = Split(
-            *(extras.get(f"split/{part}", np.zeros(0)) for part in _SPLIT_PARTS)
-        )
-    return fields
-
-
-def _build(
-    path: Path, variables: list[Variable], roles: dict[str, Family], n_concepts: int | None = None
-) -> Dataset:
+def _build(path: Path, variables: list[Variable], roles: dict[str, Family], n_concepts: int) -> Any:
     home = next(iter(roles["image"].values())).file
-    extras = {v.name: v.read(False) for v in variables if _is_extra(v) and v.file == home}
-    arrays = assemble(roles)
+    extras = {v.name: v.read() for v in variables if _is_extra(v) and v.file == home}
+    fields = assemble(roles) | {name: extras.get(name) for name in ("ids", "captions")}
+    side = {n.removeprefix("side/"): v for n, v in extras.items() if n.startswith("side/")}
     try:
-        data = Dataset(**(arrays | _from_extras(extras)))
+        if any(name.startswith("split/") for name in extras):
+            fields["split"] = Split(*(extras.get(f"split/{part}", []) for part in _SPLIT_PARTS))
+        data = Dataset(**fields, side=side)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    if is_nuswide(variables):
-        return keep_frequent_concepts(data, n_concepts or _NUSWIDE_CONCEPTS)
-    return data
+    is_nuswide = any(variable.file.is_dir() for variable in variables)
+    return keep_frequent_concepts(data, n_concepts) if is_nuswide else data
 
 
 def _load_role(path: str | Path, variable: str | None, role: str) -> Any:
     path = _locate(path)
     alone = not path.is_dir() and len(variables := list_file(path)) == 1
-    if not alone:
-        variables = list_variables(path)
-    catalogue = Catalogue(path, variables, option="variable")
-    family = catalogue.only(role) if variable is None else catalogue.named(variable, role)
-    roles = None
+    contents = Contents(path, variables := variables if alone else list_variables(path), "variable")
+    family = contents.only(role) if variable is None else contents.named(str(variable), role)
+    roles = {}
     if not alone and (len(family) > 1 or path.suffix.lower() != ".npz"):
         # Where the other roles are clear, they settle which way a matrix lies and its rows.
         with contextlib.suppress(ValueError):
-            roles = choose_roles(catalogue, dict.fromkeys(_ROLES) | {role: variable})
-    if roles is None or role not in roles:
+            roles = contents.choose({role: variable})
+    if role not in roles:
         return assemble({role: family})[role]
-    return getattr(_build(path, variables, roles), role)
+    return getattr(_build(path, variables, roles, _NUSWIDE_CONCEPTS), role)

@@ -1,3 +1,4 @@
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -5,10 +6,10 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from savh_jax.data import hdf5, variables
+from savh_jax.data import assembly
 from savh_jax.data.labels import as_label_matrix
 from savh_jax.data.loading import load_dataset, load_matrix
-from savh_jax.data.matlab import list_matlab
+from savh_jax.data.readers.sources import list_file
 from tests.data.writers import (
     assert_holds,
     dense,
@@ -72,12 +73,12 @@ def test_files_from_matlab_itself_read_as_scipy_reads_them():
         pytest.skip("this SciPy was installed without its test files")
     for path in (*paths, folder / "logical_sparse.mat"):
         expected = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
-        found = {variable.name: variable.read(False) for variable in list_matlab(path)}
+        found = {variable.name: variable.read() for variable in list_file(path)}
         assert found.keys() == expected.keys()
         for name, array in found.items():
             np.testing.assert_array_equal(dense(array), dense(expected[name]))
     for path in folder.glob("test[cefos]*_[678]*.mat"):  # cells, structs, objects and functions
-        assert all(variable.shape for variable in list_matlab(path))
+        assert all(variable.shape for variable in list_file(path))
 
 
 @all_formats
@@ -133,8 +134,10 @@ def test_views(tmp_path, write, turn):
     square = small_set(image_width=12)[0]
     views = [view.T if turn else view for view in (IMAGE, TEXT, square)]
     path = write(tmp_path / "a.mat", {"X": views, "gnd": CLASSES, "names": ["text", "sift"]})
-    with pytest.warns(UserWarning, match=r"took X\{1\} as the image and X\{2\} as the text, of 3"):
+    with pytest.warns(UserWarning, match="of 3 views") as notices:
         assert_holds(load_dataset(path), IMAGE, TEXT, CLASSES)
+    assert "X{1} as the image" in str(notices[0].message)
+    assert "X{2} as the text" in str(notices[1].message)
     assert_holds(load_dataset(path, image=3, text="X{1}"), square, IMAGE, CLASSES)
     with pytest.warns(UserWarning, match=r"took X\{1\} as the text"):
         assert_holds(load_dataset(path, image="2"), TEXT, IMAGE, CLASSES)
@@ -166,9 +169,7 @@ def test_sparse_variables_and_structs(tmp_path, write):
 @all_formats
 @pytest.mark.parametrize("shape", [(40, 30), (30, 30), (30, 40)])
 def test_large_text_that_is_mostly_zeros_comes_sparse(tmp_path, monkeypatch, write, shape):
-    monkeypatch.setattr(variables, "_SPARSE_FROM_VALUES", 100)
-    for module in (variables, hdf5):
-        monkeypatch.setattr(module, "VALUES_PER_BLOCK", 250)
+    monkeypatch.setattr(assembly, "_SPARSE_FROM_VALUES", 100)
     image, text = small_set(shape[0])[0], np.eye(*shape, k=2)
     data = load_dataset(write(tmp_path / "a.mat", {"I": image, "T": text}))
     assert data.text.format == "csr"
@@ -247,7 +248,8 @@ def test_variables_can_be_named(tmp_path):
     with pytest.raises(ValueError, match=message):
         load_dataset(path)
     assert_holds(load_dataset(path, image="cnn", text="bow", labels="cls"), IMAGE, TEXT, CLASSES)
-    assert_holds(load_dataset(path, image="cnn", text="none"), IMAGE, None, None)
+    with pytest.warns(UserWarning, match="left out bow, cls.*--labels"):
+        assert_holds(load_dataset(path, image="cnn", text="none"), IMAGE, None, None)
     with pytest.raises(ValueError, match="no variable or file 'vgg'"):
         load_dataset(path, image="vgg")
 
@@ -285,3 +287,53 @@ def test_a_folder_of_two_sets_is_not_mixed(tmp_path):
     write_v5(tmp_path / "b.mat", classic())
     with pytest.raises(ValueError, match=r"a\.mat:I_tr .*b\.mat:I_tr"):
         load_dataset(tmp_path)
+
+
+@pytest.mark.filterwarnings("error", "ignore:.*took X")
+@matlab_formats
+@pytest.mark.parametrize(
+    ("layout", "spare"),
+    [
+        (classic(), {"X": -IMAGE, "Y": 1 - TEXT, "gnd": CLASSES, "i": np.ones((1, 1))}),
+        (classic(), {"image": -IMAGE, "labels": CLASSES, "folds": [IMAGE, IMAGE]}),
+        ({"XAll": IMAGE, "YAll": TEXT, "LAll": LABELS}, {"V": -IMAGE, "tags": 1 - TEXT}),
+        ({"X": IMAGE, "Y": TEXT, "L": LABELS}, {"V": -IMAGE, "label": CLASSES}),
+        ({"X": [IMAGE, TEXT], "gnd": LABELS}, {"features": -IMAGE, "y": CLASSES, "W": [TEXT]}),
+    ],
+)
+def test_the_layout_decides_among_spare_variables(tmp_path, write, layout, spare):
+    assert_holds(load_dataset(write(tmp_path / "a.mat", spare | layout)), *SET)
+
+
+def test_dscmr(tmp_path):
+    for part, rows in (("train", slice(8)), ("test", slice(8, None))):
+        for stem, array in {"img": IMAGE, "txt": TEXT, "img_lab": CLASSES}.items():
+            write_v5(tmp_path / f"{part}_{stem}.mat", {f"{part}_{stem}": array[rows]})
+    assert_holds(load_dataset(tmp_path), IMAGE, TEXT, CLASSES)
+
+
+@pytest.mark.parametrize("labels", [CLASSES, LABELS, LABELS.T])
+@pytest.mark.parametrize("turn", [False, True])
+def test_labels_under_an_unknown_name_are_pointed_out(tmp_path, labels, turn):
+    image, text = (IMAGE.T, TEXT.T) if turn else (IMAGE, TEXT)
+    path = write_v5(tmp_path / "a.mat", {"s": {"I": image, "T": text, "kinds": labels, "k": 7}})
+    with pytest.warns(UserWarning, match=r"left out s\.kinds; .*--labels"):
+        assert load_dataset(path).labels is None
+    assert len(load_dataset(path, labels="kinds").labels) == 12
+
+
+def test_a_label_file_under_an_unknown_name_is_pointed_out(tmp_path):
+    np.save(tmp_path / "image.npy", IMAGE)
+    write_files(tmp_path, {"species.txt": "cat\n" * 12, "README.txt": "hello"})
+    with pytest.warns(UserWarning, match=r"left out species\.txt; "):
+        load_dataset(tmp_path)
+
+
+def test_matlab_objects_do_not_hide_the_matrices(tmp_path):
+    """A `string` or `table` is of class 17: flags, three names and a matrix, with no shape."""
+    path = write_v5(tmp_path / "a.mat", {"ids": np.ones((1, 1), np.uint32)})
+    names = b"".join(struct.pack("<II8s", 1, len(n), n) for n in (b"note", b"MCOS", b"string"))
+    body = struct.pack("<4I", 6, 8, 17, 0) + names + path.read_bytes()[128:]
+    raw = write_v5(path, classic()).read_bytes()
+    path.write_bytes(raw[:128] + struct.pack("<II", 14, len(body)) + body + raw[128:])
+    assert_holds(load_dataset(path), *SET)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from savh_jax.data import variables
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.loading import load_dataset, load_labels, load_matrix, save_dataset
 from tests.data.writers import assert_holds, dense, small_set, write_files, write_v5, write_vecs
@@ -77,11 +76,11 @@ def test_format_versions(tmp_path):
 def test_pickles_are_refused_and_stray_ones_do_no_harm(tmp_path):
     objects = np.array([{"a": 1}] * 12)
     np.savez(tmp_path / "stray.npz", image=IMAGE, notes=objects)
-    assert_holds(load_dataset(tmp_path / "stray.npz"), IMAGE, None, None)
+    assert_holds(load_dataset(tmp_path / "stray.npz", labels="none"), IMAGE, None, None)
     np.savez(tmp_path / "set.npz", image=IMAGE, captions=objects)
     np.save(tmp_path / "set.npy", objects[:, None])
     for name in ("set.npz", "set.npy"):
-        with pytest.raises(ValueError, match="pickled"):
+        with pytest.raises(ValueError, match=r"set.np. cannot be read.*[Oo]bject"):
             load_dataset(tmp_path / name)
 
 
@@ -144,7 +143,7 @@ def test_vector_files(tmp_path, name, types):
         ({}, "absent.npz", FileNotFoundError, "no file or folder"),
         ({"a.npz": ""}, "a.npz", ValueError, "is empty"),
         ({"a.pkl": "x"}, "a.pkl", ValueError, "not a kind of file"),
-        ({"a.mat": "<html>Not found</html>"}, "a.mat", ValueError, "failed download"),
+        ({"a.mat": "<html>Not found</html>"}, "a.mat", ValueError, "a.mat cannot be read"),
         ({"p/a.jpg": "", "p/metadata.csv": "x"}, "p", ValueError, "savh features"),
         ({"p/notes.md": "x"}, "p", ValueError, "holds no arrays"),
     ],
@@ -154,19 +153,6 @@ def test_paths_that_hold_no_data_set(tmp_path, files, name, error, message):
         load_dataset(write_files(tmp_path, files) / name)
 
 
-def test_the_size_limit_is_applied_before_reading(tmp_path, monkeypatch):
-    monkeypatch.setattr(variables, "MAX_BYTES", 2**30)
-    with pytest.raises(ValueError, match=r"needs 8\.0 GiB, and the limit .* 1\.0 GiB"):
-        variables.check_size(tmp_path, "image", (2**20, 2**10), 8)
-
-
-def test_rows_that_start_empty_do_not_make_dense_text_sparse(monkeypatch):
-    monkeypatch.setattr(variables, "_SPARSE_FROM_VALUES", 4)
-    blocks = [np.zeros((2, 2)), np.ones((2, 2))]
-    assert isinstance(variables.stack_rows(blocks, sparse=True), np.ndarray)
-    assert dense(variables.stack_rows(blocks, sparse=True)).sum(axis=1).tolist() == [0, 0, 2, 2]
-
-
 def test_reading_the_built_in_set_imports_no_heavy_library():
     script = (
         "import json, sys, savh_jax.data.pictures, savh_jax.data.loading as loading;"
@@ -174,3 +160,9 @@ def test_reading_the_built_in_set_imports_no_heavy_library():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert not {"jax", "pandas", "h5py", "scipy"} & set(json.loads(run.stdout))
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia"])
+def test_every_sparse_form_that_scipy_saves(tmp_path, form):
+    scipy.sparse.save_npz(tmp_path / "a.npz", scipy.sparse.csr_array(TEXT).asformat(form))
+    np.testing.assert_array_equal(dense(load_matrix(tmp_path / "a.npz", role="text")), TEXT)

@@ -1,10 +1,29 @@
-"""What goes wrong while a library reads a file becomes one line that names the file."""
+"""What the readers share: a named array in a file, and errors of one line that name the file."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
-__all__ = ["read_lines", "read_text", "reading"]
+__all__ = ["Variable", "read_lines", "read_text", "reading"]
+
+
+class Variable(NamedTuple):
+    """An array in a file, which is read only when it is wanted."""
+
+    file: Path
+    key: str | None  # `X{2}` for a cell's entry; `None` if it is all that the file holds
+    shape: tuple[int, ...] | None  # `None` if that is not known until it is read
+    read: Callable[[], Any]
+    read_labels: Callable[[], Any] | None = None  # where labels are read in another way
+
+    @property
+    def name(self) -> str:
+        """What a user calls it."""
+        return self.key or self.file.name
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.key}" if self.key else str(self.file)
 
 
 @contextlib.contextmanager
