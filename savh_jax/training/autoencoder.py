@@ -1,6 +1,5 @@
 """DBRC's network: two modalities through one code and back. Import this only to train."""
 
-import itertools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -11,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.linalg.basics import dot, float_dtype
-from savh_jax.training.networks import drop_half
+from savh_jax.training.networks import through_relus
 from savh_jax.training.pairs import Pairs
 
 __all__ = ["Autoencoder"]
@@ -49,16 +48,6 @@ class Normalized(nnx.Module):
         return self.linear.kernel[...] * gain, bias
 
 
-def _stack(widths: Sequence[int], rngs: nnx.Rngs) -> nnx.List:
-    return nnx.List([Normalized(*pair, rngs) for pair in itertools.pairwise(widths)])
-
-
-def _through(layers: Sequence[Normalized], x: Array, key: PRNGKeyArray | None) -> Array:
-    for depth, layer in enumerate(layers):
-        x = drop_half(None if key is None else jax.random.fold_in(key, depth), nnx.relu(layer(x)))
-    return x
-
-
 class Autoencoder(nnx.Module):
     """Each modality goes `d → h/4 → h`, both together `→ h → n_bits`, and each back `→ h/4 → d`."""
 
@@ -66,7 +55,10 @@ class Autoencoder(nnx.Module):
         self, widths: Sequence[int], n_hidden: int, n_bits: int, key: PRNGKeyArray
     ) -> None:
         rngs, narrow = nnx.Rngs(key), -(-n_hidden // _NARROWING)
-        self.branches = nnx.List([_stack((d, narrow, n_hidden), rngs) for d in widths])
+        self.branches = nnx.List(
+            nnx.List([Normalized(d, narrow, rngs), Normalized(narrow, n_hidden, rngs)])
+            for d in widths
+        )
         self.joint = Normalized(len(widths) * n_hidden, n_hidden, rngs)
         self.hashing = Normalized(n_hidden, n_bits, rngs)
         self.scales = nnx.Param(jnp.ones(n_bits, float_dtype()))
@@ -81,7 +73,7 @@ class Autoencoder(nnx.Module):
     def project(self, inputs: Pairs, dropout: PRNGKeyArray | None = None) -> Array:
         """`u`, whose signs are the code."""
         keys = [None] * 2 if dropout is None else jax.random.split(dropout)
-        branches = list(map(_through, self.branches, inputs, keys))
+        branches = list(map(through_relus, self.branches, inputs, keys))
         return self.hashing(nnx.relu(self.joint(jnp.concatenate(branches, axis=1))))
 
     def __call__(self, inputs: Pairs, dropout: PRNGKeyArray | None = None) -> Pairs:
@@ -89,7 +81,7 @@ class Autoencoder(nnx.Module):
         first, *keys = [None] * 3 if dropout is None else jax.random.split(dropout, 3)
         codes = jnp.tanh(self.sharpness[None, :] * self.project(inputs, first))
         parts = zip(self.openers, self.decoders, keys, strict=True)
-        return Pairs(*(decoder(_through([opener], codes, key)) for opener, decoder, key in parts))
+        return Pairs(*(last(through_relus([layer], codes, key)) for layer, last, key in parts))
 
     def to_encoders(self, sample: Pairs, gains: Sequence[float]) -> dict[str, Callable]:
         """For each modality, `project` with zeros for the other, normalised by `sample`."""

@@ -13,6 +13,7 @@ __all__ = [
     "Cosines",
     "code_cosines",
     "joint_directions",
+    "joint_similarities",
     "mse",
     "reconstruction_loss",
     "signed_similarities",
@@ -34,6 +35,12 @@ class Cosines(NamedTuple):
 def signed_similarities(features: Pairs) -> Pairs:
     """`2 cos − 1` between the rows of each modality."""
     return Pairs(*(2 * dot(x, x.T) - 1 for x in map(unit_rows, features)))
+
+
+def joint_similarities(features: Pairs, image_share: Scalar) -> Float[Array, "n n"]:
+    """The modalities' `signed_similarities`, mixed in these shares."""
+    image, text = signed_similarities(features)
+    return image_share * image + (1 - image_share) * text
 
 
 def joint_directions(features: Pairs, image_share: Scalar) -> Float[Array, "n d+e"]:

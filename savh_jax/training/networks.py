@@ -1,7 +1,7 @@
 """The networks, in Flax NNX. Import this only to train: a fitted model holds plain arrays."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import jax
@@ -13,7 +13,7 @@ from savh_jax.encoders.bits import unpack_bits
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.linalg.basics import Scalar, float_dtype
 
-__all__ = ["MLP", "drop_half"]
+__all__ = ["MLP", "drop_half", "through_relus"]
 
 
 def drop_half(key: PRNGKeyArray | None, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
@@ -27,6 +27,14 @@ def drop_half(key: PRNGKeyArray | None, x: Float[Array, "n d"]) -> Float[Array, 
     words = jax.random.bits(key, (len(x), -(-x.shape[1] // 32)), jnp.uint32)
     keep = unpack_bits(words.view(jnp.uint8), x.shape[1])
     return jnp.where(keep, 2 * x, 0)
+
+
+def through_relus(layers: Iterable[Callable], x: Array, dropout: PRNGKeyArray | None) -> Array:
+    """Apply each layer, then a ReLU. Given a `dropout` key, half of the units are dropped."""
+    for depth, layer in enumerate(layers):
+        key = None if dropout is None else jax.random.fold_in(dropout, depth)
+        x = drop_half(key, nnx.relu(layer(x)))
+    return x
 
 
 class MLP(nnx.Module):
@@ -60,11 +68,8 @@ class MLP(nnx.Module):
         self.layers = nnx.List(layers)
 
     def hidden(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
-        """The input of the last layer. Given a `dropout` key, half the hidden units are dropped."""
-        for depth, layer in enumerate(self.layers[:-1]):
-            key = None if dropout is None else jax.random.fold_in(dropout, depth)
-            x = drop_half(key, nnx.relu(layer(x)))
-        return x
+        """The input of the last layer."""
+        return through_relus(self.layers[:-1], x, dropout)
 
     def __call__(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
         return self.layers[-1](self.hidden(x, dropout))

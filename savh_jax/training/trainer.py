@@ -190,7 +190,7 @@ def _one_epoch(recipe: Recipe, state: State) -> tuple[State, list[Array]]:
 
     memory = recipe.refresh(state.network, Context(state.epoch, refresh_key, state.memory))
     carry, losses = lax.scan(one_batch, (state.network, state.optimizer, memory), (batches, keys))
-    return State(*carry, state.key, state.epoch + 1, state.failed, state.best), losses
+    return State._make((*carry, state.key, state.epoch + 1, state.failed, state.best)), losses
 
 
 def _is_nnx(node: Any, kind: str = "Variable") -> bool:

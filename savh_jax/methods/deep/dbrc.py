@@ -12,12 +12,10 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from savh_jax.methods.deep.params import DeepParams, deep_method
 from savh_jax.methods.deep.towers import amplified, input_gain, train_on_pairs
-from savh_jax.methods.method import Sizes
 from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.params import default, flag, weight
 from savh_jax.records import record
 from savh_jax.training.losses import mse
-from savh_jax.training.optimizers import make_optimizer
 from savh_jax.training.pairs import Pairs, hold_out
 from savh_jax.training.trainer import Context
 
@@ -49,15 +47,9 @@ def learn(params: DbrcParams, image: Array, text: Array) -> Fitted:
         penalty = params.lam * jnp.sum(network.sharpness**-2)
         return mse(image, inputs.image) + mse(text, inputs.text) + penalty
 
-    rule = params.optimizer, params.learning_rate, params.momentum, params.weight_decay
+    optimizer = params.make_optimizer(params.learning_rate)
     return train_on_pairs(
-        params,
-        pairs,
-        held_out,
-        loss,
-        network=make,
-        optimizer=make_optimizer(*rule),
-        encoders=encoders,
+        params, pairs, held_out, loss, network=make, optimizer=optimizer, encoders=encoders
     )
 
 
@@ -74,7 +66,7 @@ def encoders(params: DbrcParams, network: Any, pairs: Pairs) -> dict[str, Encode
     return network.to_encoders(sample, [input_gain(params, x) for x in pairs])
 
 
-def _check(params: DbrcParams, sizes: Sizes) -> None:
+def _check(params: DbrcParams, n_rows: int) -> None:
     if params.text_learning_rate is not None:
         raise ValueError("'dbrc' has one network, so it takes no text_learning_rate")
 

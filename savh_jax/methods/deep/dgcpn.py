@@ -13,17 +13,18 @@ from jaxtyping import Array
 
 from savh_jax.encoders.bits import signs
 from savh_jax.graphs.coherence import neighbor_shares
-from savh_jax.methods.deep.params import SimilarityParams, check_dense, deep_method, share
+from savh_jax.methods.deep.params import MAX_DENSE_ROWS, SimilarityParams, deep_method, share
 from savh_jax.methods.deep.towers import Towers, make_towers, relaxed_codes, train_on_pairs
+from savh_jax.methods.limits import check_all_pairs
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import default, weight
 from savh_jax.records import record
 from savh_jax.training.losses import (
     code_cosines,
     joint_directions,
+    joint_similarities,
     mse,
     reconstruction_loss,
-    signed_similarities,
     with_coherence,
 )
 from savh_jax.training.pairs import Pairs, hold_out
@@ -55,8 +56,7 @@ def learn(params: DgcpnParams, image: Array, text: Array) -> Fitted:
     shares = neighbor_shares(joint_directions(pairs, params.beta), jnp.maximum(jnp.round(k) - 1, 1))
 
     def code_loss(codes: Pairs, rows: Array) -> Array:
-        similar, n = signed_similarities(pairs.take(rows)), len(rows)
-        joint = params.beta * similar.image + (1 - params.beta) * similar.text
+        joint, n = joint_similarities(pairs.take(rows), params.beta), len(rows)
         target = with_coherence(joint, shares[rows], params.gamma, params.coherence_scale * k)
         image, cross, text = cosines = code_cosines(codes)
         fit = reconstruction_loss(cosines, params.centered(target), 1.0, ~jnp.eye(n, dtype=bool))
@@ -80,5 +80,5 @@ DGCPN = deep_method(
     summary="deep graph-neighbour coherence preserving network (Yu et al., 2021)",
     params=DgcpnParams,
     learn=learn,
-    check=check_dense,
+    check=lambda params, n_rows: check_all_pairs(n_rows, MAX_DENSE_ROWS),
 )

@@ -10,7 +10,7 @@ from savh_jax.methods.deep.towers import Towers, relaxed_codes, train_on_pairs
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import weight
 from savh_jax.records import record
-from savh_jax.training.losses import code_cosines, reconstruction_loss, signed_similarities
+from savh_jax.training.losses import code_cosines, joint_similarities, reconstruction_loss
 from savh_jax.training.pairs import hold_out
 from savh_jax.training.trainer import Context
 
@@ -29,8 +29,7 @@ def learn(params: DjsrhParams, image: Array, text: Array) -> Fitted:
     pairs, held_out = hold_out(image, text, params.n_validation)
 
     def loss(towers: Towers, rows: Array, context: Context) -> Array:
-        similar = signed_similarities(pairs.take(rows))
-        joint = params.beta * similar.image + (1 - params.beta) * similar.text
+        joint = joint_similarities(pairs.take(rows), params.beta)
         target = params.mu * ((1 - params.eta) * joint + params.eta * joint @ joint.T / len(joint))
         cosines = code_cosines(relaxed_codes(params, towers, pairs.take(rows), context.epoch))
         return reconstruction_loss(cosines, params.centered(target), params.kappa)

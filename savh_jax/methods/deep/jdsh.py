@@ -45,7 +45,7 @@ class JdshParams(SimilarityParams):
 def learn(params: JdshParams, image: Array, text: Array) -> Fitted:
     pairs, held_out = hold_out(image, text, params.n_validation)
 
-    def joint_similarities(rows: Array) -> Float[Array, "n n"]:
+    def fused_similarities(rows: Array) -> Float[Array, "n n"]:
         image, text = signed_similarities(pairs.take(rows))
         fused = unit_rows(image) @ unit_rows(text).T
         own = params.image_weight * image + params.text_weight * text
@@ -54,11 +54,11 @@ def learn(params: JdshParams, image: Array, text: Array) -> Fitted:
     batches = shuffled_rows(jax.random.key(0), pairs.n_rows, params.batch_size)
     above = jnp.triu_indices(batches.shape[1], 1)
     batches = batches[: -(-_SAMPLED_SIMILARITIES // len(above[0]))]
-    sample = lax.map(lambda rows: joint_similarities(rows)[above], batches)
+    sample = lax.map(lambda rows: fused_similarities(rows)[above], batches)
     mode, left, right, lowest, highest = describe(sample.ravel())
 
     def loss(towers: Towers, rows: Array, context: Context) -> Array:
-        joint = joint_similarities(rows)
+        joint = fused_similarities(rows)
         low = params.low_stress * jnp.exp(lowest - joint)
         high = params.high_stress * jnp.exp(joint - highest)
         stress = jnp.select([joint < mode - 2 * left, joint > mode + 4 * right], [low, high])

@@ -1,27 +1,22 @@
 """The parameters that every deep method takes, and the sizes that they allow."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Float
 
 from savh_jax.methods.method import Method, Sizes
 from savh_jax.methods.params import Params, choice, count, flag, weight
 from savh_jax.records import record
-from savh_jax.training.optimizers import OPTIMIZERS
+from savh_jax.training.optimizers import OPTIMIZERS, make_optimizer
 
-__all__ = [
-    "DeepParams",
-    "SimilarityParams",
-    "check_dense",
-    "check_neighbors",
-    "deep_method",
-    "share",
-]
+__all__ = ["MAX_DENSE_ROWS", "DeepParams", "SimilarityParams", "deep_method", "share"]
 
-MAX_ALL_PAIRS_ROWS = 100_000
 MAX_DENSE_ROWS = 30_000
+"""For neighbour coherence, which holds a value for each two rows."""
 MAX_WEIGHTS = 500_000_000
 
 
@@ -51,6 +46,9 @@ class DeepParams(Params):
         maximum=10_000,
     )
 
+    def make_optimizer(self, rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        return make_optimizer(self.optimizer, rate, self.momentum, self.weight_decay)
+
 
 @record
 class SimilarityParams(DeepParams):
@@ -69,19 +67,18 @@ class SimilarityParams(DeepParams):
         return target - jnp.mean(target, where=counted) if self.center_target else target
 
 
-def deep_method(*, check: Callable = lambda params, sizes: None, **fields: Any) -> Method:
-    """A `Method` that learns both hash functions from pairs. `check` adds its own limits."""
+def deep_method(*, check: Callable = lambda params, n_rows: None, **fields: Any) -> Method:
+    """A `Method` that learns from pairs. `check` gets the number of rows that are not held out."""
+    return Method(
+        check=partial(_check_sizes, check),
+        text="required",
+        encodes_text=True,
+        search_space=(("learning_rate", (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)),),
+        **fields,
+    )
 
-    def check_all(params: DeepParams, sizes: Sizes) -> None:
-        _check_sizes(params, sizes)
-        check(params, sizes)
 
-    rates = (("learning_rate", (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)),)
-    return Method(check=check_all, text="required", encodes_text=True, search_space=rates, **fields)
-
-
-def _check_sizes(params: DeepParams, sizes: Sizes) -> None:
-    """Refuse settings that the training rows cannot support."""
+def _check_sizes(check_own: Callable, params: DeepParams, sizes: Sizes) -> None:
     if params.n_validation == 1 or sizes.n_rows - params.n_validation < 2:
         raise ValueError(
             f"n_validation is {params.n_validation:,}, but validation and training each need at "
@@ -93,27 +90,4 @@ def _check_sizes(params: DeepParams, sizes: Sizes) -> None:
             f"{n_inputs:,} features and n_hidden={params.n_hidden:,} pass the limit of "
             f"{MAX_WEIGHTS:,} weights; lower n_hidden, or drop the rarest words"
         )
-
-
-def check_neighbors(params: Any, sizes: Sizes, n_spare: int = 0) -> None:
-    """Check that each training row has `n_neighbors + n_spare` others, to be found in good time."""
-    n_rows = sizes.n_rows - params.n_validation
-    if params.n_neighbors + n_spare >= n_rows:
-        raise ValueError(
-            f"n_neighbors is {params.n_neighbors:,}, which needs at least "
-            f"{params.n_neighbors + n_spare + 1:,} training rows, but there are {n_rows:,}"
-        )
-    if n_rows > MAX_ALL_PAIRS_ROWS:
-        raise ValueError(
-            f"the graph compares all pairs of rows, and takes at most {MAX_ALL_PAIRS_ROWS:,}; "
-            f"there are {n_rows:,}, so train on a sample"
-        )
-
-
-def check_dense(params: DeepParams, sizes: Sizes) -> None:
-    """Check that a matrix over all pairs of training rows is of a size to hold."""
-    if sizes.n_rows - params.n_validation > MAX_DENSE_ROWS:
-        raise ValueError(
-            f"neighbour coherence holds a value for each two rows, and takes at most "
-            f"{MAX_DENSE_ROWS:,}; there are {sizes.n_rows:,}, so train on a sample"
-        )
+    check_own(params, sizes.n_rows - params.n_validation)

@@ -18,15 +18,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from savh_jax.graphs.adaptive import paired_candidates
 from savh_jax.graphs.coherence import neighbor_shares
 from savh_jax.graphs.fusion import Fusion, fuse_graphs
-from savh_jax.methods.deep.params import (
-    SimilarityParams,
-    check_dense,
-    check_neighbors,
-    deep_method,
-    share,
-)
+from savh_jax.methods.deep.params import MAX_DENSE_ROWS, SimilarityParams, deep_method, share
 from savh_jax.methods.deep.towers import Towers, make_towers, relaxed_codes, train_on_pairs
-from savh_jax.methods.method import Sizes
+from savh_jax.methods.limits import MAX_GRAPH_ROWS, check_all_pairs, check_enough_rows
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import choice, count, flag, weight
 from savh_jax.records import record
@@ -34,8 +28,8 @@ from savh_jax.training.batches import Edges, list_edges, random_edges
 from savh_jax.training.losses import (
     code_cosines,
     joint_directions,
+    joint_similarities,
     reconstruction_loss,
-    signed_similarities,
     with_coherence,
 )
 from savh_jax.training.pairs import hold_out
@@ -83,18 +77,16 @@ def learn(params: SgehParams, image: Array, text: Array) -> Fitted:
 
     def loss(towers: Towers, edges: Edges, context: Context) -> Array:
         rows, mask = ends(edges)
-        similar = signed_similarities(pairs.take(rows))
-        dense = params.beta * similar.image + (1 - params.beta) * similar.text
+        dense = joint_similarities(pairs.take(rows), params.beta)
         if params.coherence:
             dense = with_coherence(dense, shares[rows], params.eta, 2 * p)
         sampled = params.adjacency == "sampled"
         sparse = sampled_adjacency(edges, rows) if sampled else _repaired_adjacency(fusion, rows)
-        target = params.mu * (params.gamma * sparse + (1 - params.gamma) * dense)
+        hybrid = params.mu * (params.gamma * sparse + (1 - params.gamma) * dense)
+        target = params.centered(hybrid, mask)
         dropout = context.key if params.networks == "dropout" else None
         codes = relaxed_codes(params, towers, pairs.take(rows), context.epoch, dropout)
-        return reconstruction_loss(
-            code_cosines(codes), params.centered(target, mask), params.kappa, mask
-        )
+        return reconstruction_loss(code_cosines(codes), target, params.kappa, mask)
 
     network = partial(make_towers, text_deviation=0.3)
     if params.networks == "shallow":
@@ -132,16 +124,14 @@ def _repaired_adjacency(fusion: Fusion, rows: Int[Array, " n"]) -> Float[Array, 
     return 2 * joined.astype(fusion.weights.dtype) - 1
 
 
-def _check(params: SgehParams, sizes: Sizes) -> None:
-    check_neighbors(params, sizes, n_spare=1)
-    n_rows = sizes.n_rows - params.n_validation
+def _check(params: SgehParams, n_rows: int) -> None:
+    check_enough_rows("n_neighbors", params.n_neighbors, params.n_neighbors + 2, n_rows)
+    check_all_pairs(n_rows, MAX_DENSE_ROWS if params.coherence else MAX_GRAPH_ROWS)
     if 2 * params.n_clusters > n_rows:
         raise ValueError(
             f"n_clusters is {params.n_clusters:,}, but a component has at least 2 rows, and there "
             f"are {n_rows:,} to train on"
         )
-    if params.coherence:
-        check_dense(params, sizes)
 
 
 SGEH = deep_method(

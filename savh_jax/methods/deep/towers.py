@@ -11,7 +11,6 @@ from jaxtyping import Array, PRNGKeyArray
 
 from savh_jax.methods.deep.params import DeepParams
 from savh_jax.methods.model import Encoder, Fitted
-from savh_jax.training.optimizers import make_optimizer
 from savh_jax.training.pairs import Pairs, pairing_score
 from savh_jax.training.trainer import Loss, train
 
@@ -85,13 +84,10 @@ def tower_optimizer(
     params: DeepParams, schedule: Callable[[Any], optax.ScalarOrSchedule] = lambda rate: rate
 ) -> optax.GradientTransformation:
     """The optimiser that `params` names, with each network at its own rate."""
-
-    def at(rate: float | None) -> optax.GradientTransformation:
-        scheduled = schedule(params.learning_rate if rate is None else rate)
-        return make_optimizer(params.optimizer, scheduled, params.momentum, params.weight_decay)
-
-    optimizers = {"image": at(params.learning_rate), "text": at(params.text_learning_rate)}
-    return optax.partition(optimizers, {name: name for name in optimizers})
+    text_rate = params.text_learning_rate
+    rates = params.learning_rate, params.learning_rate if text_rate is None else text_rate
+    image, text = (params.make_optimizer(schedule(rate)) for rate in rates)
+    return optax.partition({"image": image, "text": text}, {"image": "image", "text": "text"})
 
 
 def _tower_encoders(params: DeepParams, towers: Towers, pairs: Pairs) -> dict[str, Encoder]:
@@ -128,6 +124,6 @@ def train_on_pairs(
     )
     history = {"loss": loss} if score is None else {"loss": loss, "pairing_score": score}
     kept = params.n_epochs - 1 if score is None else score.argmax()
-    info = {name: values[kept] for name, values in history.items()}
+    info: dict[str, Any] = {name: values[kept] for name, values in history.items()}
     info |= {"epoch": jnp.int32(kept + 1), "history": history}
     return Fitted(encoders(params, trained, pairs), info, {LOSS_NOT_FINITE: jnp.isnan(loss[-1])})

@@ -17,8 +17,9 @@ from savh_jax.encoders.linear import factor_ridge
 from savh_jax.graphs.laplacian import make_laplacian
 from savh_jax.graphs.neighbors import Graph, nearest_neighbors
 from savh_jax.linalg.basics import gaussian, unit_rows, unless
-from savh_jax.methods.deep.params import DeepParams, check_neighbors, deep_method
+from savh_jax.methods.deep.params import DeepParams, deep_method
 from savh_jax.methods.deep.towers import Towers, amplified, relaxed_codes, train_on_pairs
+from savh_jax.methods.limits import check_all_pairs, check_enough_rows
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import count, weight
 from savh_jax.records import record
@@ -85,11 +86,16 @@ def _signed_graph(pairs: Pairs, k: int) -> Graph:
     return Graph(jnp.hstack([weights, -weights]), jnp.hstack([near, far]))
 
 
+def _check(params: UdcmhParams, n_rows: int) -> None:
+    check_enough_rows("n_neighbors", params.n_neighbors, params.n_neighbors + 1, n_rows)
+    check_all_pairs(n_rows)
+
+
 UDCMH = deep_method(
     name="udcmh",
     summary="unsupervised deep cross-modal hashing with binary latent factors (Wu et al., 2018)",
     params=UdcmhParams,
     learn=learn,
-    check=check_neighbors,
+    check=_check,
     reconstructed=True,
 )

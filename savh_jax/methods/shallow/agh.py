@@ -25,10 +25,10 @@ from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import safe_inverse
 from savh_jax.linalg.eigen import top_eigenpairs
 from savh_jax.linalg.spectra import break_ties
+from savh_jax.methods.limits import check_enough_rows, uninformative
 from savh_jax.methods.method import Method, Sizes
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count
-from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["AGH", "AghParams"]
@@ -75,10 +75,7 @@ def learn(params: AghParams, image: Array, text: None) -> Fitted:
 
 def _check(params: AghParams, sizes: Sizes) -> None:
     n_anchors = params.anchor_count(sizes.n_rows)
-    if n_anchors > sizes.n_rows:
-        raise ValueError(
-            f"n_anchors is {n_anchors:,}, but there are only {sizes.n_rows:,} training rows"
-        )
+    check_enough_rows("n_anchors", n_anchors, n_anchors, sizes.n_rows)
     for name, value in (("n_bits", params.n_bits), ("n_neighbors", params.n_neighbors)):
         if value >= n_anchors:
             raise ValueError(

@@ -26,10 +26,10 @@ from savh_jax.encoders.linear import mean_threshold
 from savh_jax.linalg.basics import gaussian, unit_rows
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.rows import sample_rows
+from savh_jax.methods.limits import uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count
-from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["BRE", "BreParams", "best_move"]

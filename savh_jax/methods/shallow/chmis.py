@@ -31,10 +31,10 @@ from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import safe_inverse, unit_rows, unless
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.spectra import NOT_CONVERGED, lowest_eigenvectors
+from savh_jax.methods.limits import check_graph, uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.checks import check_graph, uninformative
 from savh_jax.records import record
 
 __all__ = ["CHMIS", "ChmisParams"]
@@ -78,7 +78,8 @@ def learn(params: ChmisParams, image: Array, text: Array) -> Fitted:
     gram, split = both.T @ both, len(svds[0].values)
 
     def rough(block: Array) -> Array:
-        return params.smoothness * sum(normalized_product(graph, block) for graph in graphs)
+        by_image, by_text = (normalized_product(graph, block) for graph in graphs)
+        return params.smoothness * (by_image + by_text)
 
     def alternate(state: _State) -> _State:
         shares = jnp.where(jnp.arange(len(gram)) < split, state.alpha, 1 - state.alpha)[:, None]

@@ -24,10 +24,10 @@ from jaxtyping import Array
 from savh_jax.encoders.linear import factor_ridge, mean_threshold
 from savh_jax.linalg import lapack
 from savh_jax.linalg.centering import center
+from savh_jax.methods.limits import uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["CMFH", "CmfhParams"]

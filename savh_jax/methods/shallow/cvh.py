@@ -17,10 +17,10 @@ from jaxtyping import Array
 
 from savh_jax.encoders.cca import Directions, Whitened, correlate, whiten
 from savh_jax.encoders.linear import mean_threshold
+from savh_jax.methods.limits import check_bits_fit_features, uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, weight
-from savh_jax.methods.shallow.checks import check_bits_fit_features, uninformative
 from savh_jax.records import record
 
 __all__ = ["CVH", "CcaParams", "as_fitted"]

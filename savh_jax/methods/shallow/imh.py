@@ -29,10 +29,10 @@ from savh_jax.graphs.normalized import present_neighbors
 from savh_jax.linalg import lapack
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.spectra import lowest_eigenvectors
+from savh_jax.methods.limits import check_graph, uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.checks import check_graph, uninformative
 from savh_jax.records import record
 
 __all__ = ["IMH", "MAX_ROWS", "ImhParams"]

@@ -30,10 +30,10 @@ from savh_jax.linalg.basics import safe_inverse, squared_distances
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.eigen import top_eigenpairs
 from savh_jax.linalg.rows import sample_rows
+from savh_jax.methods.limits import uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["KSH", "KshParams", "refine"]

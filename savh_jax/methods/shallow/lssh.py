@@ -27,10 +27,10 @@ from savh_jax.linalg.basics import gaussian, unit_rows
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.principal import principal_axes
 from savh_jax.linalg.rows import sample_rows
+from savh_jax.methods.limits import uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Encoder, Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.checks import uninformative
 from savh_jax.records import record
 
 __all__ = ["LSSH", "LsshParams"]

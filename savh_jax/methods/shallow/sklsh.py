@@ -19,10 +19,10 @@ from savh_jax.encoders.nonlinear import CosineEncoder
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import gaussian, mean_squared_distance, safe_inverse
 from savh_jax.linalg.centering import center
+from savh_jax.methods.limits import check_all_pairs, uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, weight
-from savh_jax.methods.shallow.checks import check_rows, uninformative
 from savh_jax.records import record
 
 __all__ = ["SKLSH", "SklshParams"]
@@ -55,6 +55,6 @@ SKLSH = Method(
     summary="shift-invariant kernel LSH (Raginsky and Lazebnik, 2009)",
     params=SklshParams,
     learn=learn,
-    check=check_rows,
+    check=lambda params, sizes: check_all_pairs(sizes.n_rows),
     search_space=(("bandwidth", (0.25, 0.5, 1.0, 2.0, 4.0)),),
 )

@@ -19,10 +19,10 @@ from savh_jax.encoders.linear import LinearEncoder
 from savh_jax.encoders.nonlinear import CosineEncoder
 from savh_jax.linalg.basics import safe_inverse
 from savh_jax.linalg.principal import principal_axes
+from savh_jax.methods.limits import uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params
-from savh_jax.methods.shallow.checks import uninformative
 
 __all__ = ["SPH"]
 

@@ -29,10 +29,10 @@ from savh_jax.linalg import nesterov
 from savh_jax.linalg.basics import Scalar, safe_inverse, unit_rows
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.spectra import NOT_CONVERGED, lowest_eigenvectors
+from savh_jax.methods.limits import check_graph, uninformative
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import Params, count, weight
-from savh_jax.methods.shallow.checks import check_graph, uninformative
 from savh_jax.records import record
 
 __all__ = ["STH", "SthParams", "eigenmap_bits", "linear_svms"]

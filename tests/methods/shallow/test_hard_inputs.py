@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from savh_jax.methods.shallow import agh, checks, cvh, imh
+from savh_jax.methods import limits
+from savh_jax.methods.shallow import agh, cvh, imh
 from tests.methods.shallow.helpers import SHALLOW, fit_unscaled, project, raised, sample
 from tests.methods.small import N_BITS, N_FEATURES, N_TRAIN
 
@@ -50,9 +51,9 @@ def test_bits_are_finite_and_are_not_chosen_by_rounding(name, case):
 @pytest.mark.parametrize("name", SHALLOW)
 def test_inputs_with_nothing_to_learn_from_are_errors(name):
     method = savh.get_method(name)
-    blanks = {"image": checks.SAME_PICTURES}
-    blanks |= {"text": checks.SAME_TEXT} if method.text == "required" else {}
-    blanks |= {"labels": checks.SAME_LABELS} if method.supervised else {}
+    blanks = {"image": limits.SAME_PICTURES}
+    blanks |= {"text": limits.SAME_TEXT} if method.text == "required" else {}
+    blanks |= {"labels": limits.SAME_LABELS} if method.supervised else {}
     for key, message in blanks.items():
         same = np.tile(getattr(DATA, key)[:1], (N_TRAIN, 1))
         errors = fit_unscaled(name, DATA._replace(**{key: same})).errors
@@ -78,7 +79,7 @@ def test_agh_reports_a_graph_with_too_few_eigenvectors():
         ("sth chmis imh", 50, {"n_bits": 50}, "n_bits is 50, .* more training rows"),
         ("sth chmis imh", 50, {"n_neighbors": 50}, "n_neighbors is 50, .* more training rows"),
         ("agh", 50, {"n_bits": 50}, "n_bits is 50, .* more anchors"),
-        ("agh", 50, {"n_anchors": 51}, "n_anchors is 51, .* 50 training rows"),
+        ("agh", 50, {"n_anchors": 51}, "n_anchors is 51, .* but there are 50"),
         ("imh", imh.MAX_ROWS + 1, {}, "at most 12,000; there are 12,001"),
         ("sklsh sth chmis", 100_001, {}, "at most 100,000; there are 100,001"),
     ],
