@@ -28,6 +28,26 @@ def data_dir():
 
 
 @pytest.fixture
+def close_folder(monkeypatch):
+    """A function that denies all access below a folder. File modes would not stop root."""
+    closed = []
+
+    def guarded(call, is_listing):
+        def guard(path=".", *arguments, **options):
+            if isinstance(path, str | os.PathLike):
+                place = Path(path).absolute()
+                if any(f in place.parents or (is_listing and f == place) for f in closed):
+                    raise PermissionError(13, "Permission denied")
+            return call(path, *arguments, **options)
+
+        return guard
+
+    for name in ("scandir", "stat", "lstat"):
+        monkeypatch.setattr(os, name, guarded(getattr(os, name), name == "scandir"))
+    return closed.append
+
+
+@pytest.fixture
 def compilations():
     """A list that gets the name of each function that JAX traces or compiles during the test."""
     names = []

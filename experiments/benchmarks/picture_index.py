@@ -32,7 +32,7 @@ SEEDS = (0, 1, 2)
 def picture_scores(path: Path, contents: Contents) -> list[dict[str, Any]]:
     """mAP@100 of the index, beside that of the built-in features on the same split."""
     data = savh.load_dataset("emoji")
-    with Path(contents.sources[0].folder, "metadata.csv").open(encoding="utf-8") as file:
+    with Path(contents.folders[0].path, "metadata.csv").open(encoding="utf-8") as file:
         names = [row["file_name"] for row in csv.DictReader(file)]
     labels = dict(zip(names, data.labels, strict=True))
     features = dict(zip((e.name for e in contents.entries), contents.features, strict=True))

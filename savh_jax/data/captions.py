@@ -1,6 +1,7 @@
 """Read the file name, text and labels in each row of a caption table."""
 
 import ast
+import contextlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from savh_jax.data.folders import is_picture_name
-from savh_jax.data.readers.tables import Table, column_key, read_table
+from savh_jax.data.readers.tables import Table, column_key, read_json, read_table
+from savh_jax.notices import warn_naming
 
-__all__ = ["Caption", "clean_text", "read_captions"]
+__all__ = ["Caption", "clean_text", "read_captions", "read_record"]
 
 # In order of preference: a table may have both `file_name` and `id`.
 _FILE_COLUMNS = (
@@ -21,7 +23,8 @@ _TEXT_COLUMNS = (
     *("caption", "captions", "text", "title", "description", "comment", "alt", "alttext"),
     *("prompt", "sentence", "sentences", "tag", "tags", "keyword", "keywords"),
 )
-_LABEL_COLUMNS = ("label", "labels", "class", "classes", "category", "categories", "split")
+_OTHER_TEXT = re.compile(r".*(caption|title|description|keywords|(display|product|item)name)\d*")
+_CAPTION_NUMBER = re.compile(r"#\d+\s*$")  # as in Flickr8k's `a.jpg#0`
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\["'\\nt])*+"|'(?:[^'\\\n]|\\["'\\nt])*+')"""
 _PRINTED_LIST = re.compile(rf"\[(?:{_QUOTED}(?:, ?{_QUOTED})*+)?\]")
 
@@ -40,40 +43,44 @@ def clean_text(text: str) -> str:
 
 
 def read_captions(
-    path: Path,
-    *,
-    file_column: str | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
+    path: Path, file_column: str | None, text_column: str | None, label_column: str | None
 ) -> list[Caption]:
-    """Read a CSV, TSV, JSON Lines or JSON table, or COCO caption JSON.
-
-    Args:
-        path: the table.
-        file_column: the column of file names. By default, one with a usual name.
-        text_column: the column of text, or several with commas between. By default, all that have
-            a usual name (`caption`, `tags`, ...), or else the only other column.
-        label_column: the column of class names. It is text only if `text_column` names it too.
-    """
+    """Read a table, with the options of `read_collection`."""
     headers = _FILE_COLUMNS if file_column is None else (column_key(file_column),)
-    table = read_table(path, lambda cell: column_key(cell) in headers, is_picture_name)
+    table = read_table(path, lambda cell: column_key(cell) in headers, _names_a_picture)
     if not table.rows:
         raise ValueError(f"{path} has no rows of file names and text")
-    file_key = _file_key(path, table, file_column)
-    label_keys = [] if label_column is None else [_key(path, table, label_column)]
-    text_keys = _text_keys(path, table, text_column, file_key, label_keys)
+    file_key = _find(path, table, file_column or _file_column(path, table))
+    label_key = label_column and _find(path, table, label_column)
+    if text_column is None:
+        wanted = _text_columns(path, table, [file_key, label_key])
+    else:
+        is_one = column_key(text_column) in map(column_key, table.columns)
+        wanted = [text_column] if is_one else text_column.split(",")
+    text_keys = [_find(path, table, name) for name in wanted]
     captions = []
     for row in table.rows:
         name = row.get(file_key)  # as written, since a file's name may be in any Unicode form
         name = name.strip() if isinstance(name, str) else ", ".join(_values(path, row, file_key))
-        cells = {key: _values(path, row, key) for key in (*text_keys, *label_keys)}
-        texts = tuple(", ".join(cells[key]) for key in text_keys if cells[key])
-        labels = tuple(label for key in label_keys for label in cells[key])
-        if name or texts:
+        name = _CAPTION_NUMBER.sub("", name) if _names_a_picture(name) else name
+        labels = tuple(_values(path, row, label_key)) if label_key else ()
+        if (texts := _texts(path, row, text_keys)) or name:
             captions.append(Caption(name, texts, labels))
     if label_column is not None:
         _check_labels(path, label_column, captions)
     return captions
+
+
+def read_record(path: Path) -> tuple[str, ...] | None:
+    """The text in one picture's JSON file, if it has any. Google Takeout's title is a file name."""
+    with contextlib.suppress(ValueError):
+        if isinstance(record := read_json(path), dict) and (keys := _usual_text(list(record))):
+            return tuple(text for text in _texts(path, record, keys) if not is_picture_name(text))
+    return None
+
+
+def _names_a_picture(cell: str) -> bool:
+    return is_picture_name(_CAPTION_NUMBER.sub("", cell))
 
 
 def _check_labels(path: Path, column: str, captions: Sequence[Caption]) -> None:
@@ -90,53 +97,49 @@ def _check_labels(path: Path, column: str, captions: Sequence[Caption]) -> None:
         raise ValueError(f"{path}: the label column {column!r} is empty")
 
 
-def _key(path: Path, table: Table, column: str) -> str:
-    count = [column_key(name) for name in table.columns].count(column_key(column))
-    if count != 1:
-        problem = "more than one column" if count else "no column"
-        raise ValueError(f"{path} has {problem} named {column!r}; {_list_columns(table)}")
-    return column_key(column)
+def _find(path: Path, table: Table, column: str) -> str:
+    """Return the table's own spelling of a column's name."""
+    found = [name for name in table.columns if name == column]
+    found = found or [name for name in table.columns if column_key(name) == column_key(column)]
+    if len(found) != 1:
+        problem = "more than one column" if found else "no column"
+        shown = ", ".join(repr(name[:60]) for name in table.columns[:30])
+        raise ValueError(f"{path} has {problem} named {column!r}; its columns are {shown}")
+    return found[0]
 
 
-def _list_columns(table: Table) -> str:
-    shown = ", ".join(repr(name[:60]) for name in table.columns[:30])
-    return f"its columns are {shown}{', ...' if len(table.columns) > 30 else ''}"
-
-
-def _file_key(path: Path, table: Table, column: str | None) -> str:
-    if column is not None:
-        return _key(path, table, column)
-    keys = [column_key(name) for name in table.columns]
-    usual = [key for key in _FILE_COLUMNS if key in keys]
-    sample = table.rows[:100]
-    with_pictures = [
-        key for key in (*usual, *keys) if any(is_picture_name(str(row.get(key))) for row in sample)
-    ]
-    if not (candidates := with_pictures or usual):
+def _file_column(path: Path, table: Table) -> str:
+    usual = [name for key in _FILE_COLUMNS for name in table.columns if column_key(name) == key]
+    usual.sort(key=lambda name: name != "file_name")  # the usual name in a `metadata` table
+    for name in (*usual, *table.columns):
+        if any(_names_a_picture(str(row.get(name))) for row in table.rows[:100]):
+            return name
+    if not usual:
         raise ValueError(
-            f"{path} has no column of file names; {_list_columns(table)}. Name one with "
+            f"{path} has no column of file names among {list(table.columns)!s:.300}; name one with "
             "file_column= (--file-column)"
         )
-    return _key(path, table, candidates[0])
+    return usual[0]
 
 
-def _text_keys(
-    path: Path, table: Table, column: str | None, file_key: str, label_keys: Sequence[str]
-) -> list[str]:
-    keys = [column_key(name) for name in table.columns]
-    if column is not None:
-        names = [column] if column_key(column) in keys else column.split(",")
-        return [_key(path, table, name) for name in names]
-    others = [key for key in keys if key and key != file_key and key not in label_keys]
-    usual = [key for key in _TEXT_COLUMNS if key in others]
-    if usual or (label_keys and not others):
-        return [_key(path, table, key) for key in usual]
-    if len(others) == 1 and others[0] not in _LABEL_COLUMNS:
-        return others
-    raise ValueError(
-        f"{path} has no column that is clearly the text; {_list_columns(table)}. Name one with "
-        "text_column= (--text-column)"
-    )
+def _usual_text(columns: Sequence[str]) -> list[str]:
+    return [name for key in _TEXT_COLUMNS for name in columns if column_key(name) == key]
+
+
+def _text_columns(path: Path, table: Table, taken: Sequence[str | None]) -> list[str]:
+    """Choose by name, and mention the other columns that could be text."""
+    others = [name for name in table.columns if name and name not in taken]
+    likely = [name for name in others if _OTHER_TEXT.fullmatch(column_key(name))]
+    chosen, sample = _usual_text(others) or likely, table.rows[:100]
+    wordy = [n for n in others if sum(str(r.get(n)).count(" ") for r in sample) >= 2 * len(sample)]
+    unused = [n for n in others if n not in chosen and (not chosen or n in likely or n in wordy)]
+    advice = "name the text with text_column= (--text-column)"
+    warn_naming(f"did not use {{}} of {path.name!r} as text", "column", unused, advice)
+    return chosen
+
+
+def _texts(path: Path, row: dict[str, Any], keys: Sequence[str]) -> tuple[str, ...]:
+    return tuple(filter(None, (", ".join(_values(path, row, key)) for key in keys)))
 
 
 def _values(path: Path, row: dict[str, Any], key: str) -> list[str]:
@@ -144,9 +147,9 @@ def _values(path: Path, row: dict[str, Any], key: str) -> list[str]:
     value = row.get(key)
     if isinstance(value, str) and _PRINTED_LIST.fullmatch(text := clean_text(value)):
         value = ast.literal_eval(text)  # as pandas writes a list of tags into a CSV file
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
+    if all(isinstance(item, dict) and "raw" in item for item in items):  # Karpathy's sentences
+        items = ["\n".join(clean_text(str(item["raw"])) for item in items)]
     if any(isinstance(item, dict | list) for item in items):
-        raise ValueError(
-            f"{path}: {key!r} must be text or a list of text, but one is {str(value)[:80]}"
-        )
+        raise ValueError(f"{path}: {key!r} must be text or a list of text, not {value!s:.80}")
     return [text for item in items if item is not None and (text := clean_text(str(item)))]

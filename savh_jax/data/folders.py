@@ -8,13 +8,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-__all__ = ["PICTURE_SUFFIXES", "is_picture_name", "list_files", "match_names"]
+__all__ = ["PICTURE_SUFFIXES", "UNREAD_SUFFIXES", "is_picture_name", "list_files", "match_names"]
 
 PICTURE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
-    *(".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
+    *(".avif", ".heic", ".heif", ".hif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
-_SYSTEM_NAMES = ("__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini")
+UNREAD_SUFFIXES = (  # camera RAW, and other pictures that nothing here decodes
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".iiq", ".mrw", ".nef", ".nrw", ".orf"),
+    *(".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srw", ".x3f", ".dcm", ".dds", ".eps"),
+    *(".exr", ".hdr", ".ico", ".jxl", ".jxr", ".pcx", ".psd", ".svg", ".tga", ".xcf"),
+)
+_SYSTEM_NAME = re.compile(
+    r"\..*|__macosx|thumbs\.db|desktop\.ini|\$recycle\.bin|recycler|system volume information"
+    r"|[#@~](recycle|snapshots?|eadir|recently-snapshot|sharebin|tmp|__thumb)|network trash folder",
+    re.IGNORECASE | re.DOTALL,
+)
 _ABSOLUTE = re.compile(r"/|~/|[a-z]+:/", re.IGNORECASE)
 
 
@@ -23,12 +32,16 @@ def is_picture_name(name: str) -> bool:
     return name.rstrip().lower().endswith(PICTURE_SUFFIXES)
 
 
-def list_files(folder: Path, max_depth: int | None = None) -> list[str]:
+def list_files(
+    folder: Path, max_depth: int | None = None, skipped: dict[str, str] | None = None
+) -> list[str]:
     """Return the files under `folder` as sorted relative names, with `/` between folders.
 
     Hidden files, and those that operating systems leave behind, are left out. Links are followed,
-    and each folder is visited once, under its real name if that is inside `folder`.
+    and each folder is visited once, under its real name if that is inside `folder`. `skipped`
+    gets the cause for each subfolder that cannot be listed, and each link that leads nowhere.
     """
+    skipped = {} if skipped is None else skipped
     if not folder.is_dir():
         if folder.exists():
             raise NotADirectoryError(f"{folder} is a file, not a folder")
@@ -39,20 +52,24 @@ def list_files(folder: Path, max_depth: int | None = None) -> list[str]:
     waiting = [""]
     while waiting:
         prefix = waiting.pop()
-        with os.scandir(folder / prefix) as entries:
-            for entry in sorted(entries, key=lambda entry: entry.name):
-                if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_NAMES:
-                    continue
-                # Path's tests, unlike the entry's, answer False for a link that leads to itself.
-                target = Path(entry) if entry.is_symlink() else entry
-                if target.is_dir():
-                    real = Path(entry).resolve()
-                    repeated = real in visited or (entry.is_symlink() and root in real.parents)
-                    if not repeated and (max_depth is None or prefix.count("/") < max_depth):
-                        visited.add(real)
-                        waiting.append(f"{prefix}{entry.name}/")
-                elif target.is_file() or not Path(entry).exists():  # a pipe would block its reader
-                    names.append(prefix + entry.name)
+        entries = []
+        try:
+            entries = sorted(os.scandir(folder / prefix), key=lambda entry: entry.name)
+        except OSError as error:
+            if not prefix:
+                raise
+            skipped[prefix] = str(error.strerror)
+        for entry in (entry for entry in entries if not _SYSTEM_NAME.fullmatch(entry.name)):
+            if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110  (Path's may raise)
+                skipped[prefix + entry.name] = "a broken link"
+            if prefix + entry.name in skipped or entry.is_file():  # a pipe would block its reader
+                names.append(prefix + entry.name)
+            elif entry.is_dir():
+                real = Path(entry).resolve()
+                repeated = real in visited or (entry.is_symlink() and root in real.parents)
+                if not repeated and (max_depth is None or prefix.count("/") < max_depth):
+                    visited.add(real)
+                    waiting.append(f"{prefix}{entry.name}/")
     return sorted(names, key=lambda name: (_normal(name), name))
 
 
@@ -126,7 +143,8 @@ def _match_loosely(
     anchored = any(key.startswith(inside) for own in claims.values() for key, _ in own)
     matches: dict[str, int] = {}
     for row, own in claims.items():
-        own = [(k, n) for k, n in own if not anchored or k.startswith(inside) or not _is_cut(k, n)]
+        if anchored:
+            own = [(k, n) for k, n in own if k.startswith(inside) or k == _normal(n).casefold()]
         longest = max((key.count("/") for key, _ in own), default=0)
         best = [name for key, name in own if key.count("/") == longest]
         rivals = list({posixpath.dirname(_normal(name).casefold()): name for name in best}.values())
@@ -137,10 +155,6 @@ def _match_loosely(
             )
         matches |= dict.fromkeys(best, row)
     return matches
-
-
-def _is_cut(key: str, name: str) -> bool:
-    return key != _normal(name).casefold()
 
 
 def _is_another_file(named: Path, picture: Path) -> bool:

@@ -2,23 +2,27 @@
 
 import posixpath
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from savh_jax.data.captions import Caption, clean_text, read_captions
-from savh_jax.data.folders import PICTURE_SUFFIXES, is_picture_name, list_files, match_names
+from savh_jax.data import folders
+from savh_jax.data.captions import Caption, read_captions
 from savh_jax.data.mirflickr import find_tags, read_mirflickr
-from savh_jax.data.readers.files import read_text
+from savh_jax.data.sidecars import read_embedded, read_sidecars
+from savh_jax.notices import warn_naming
 
-__all__ = ["Collection", "list_pictures", "read_collection"]
+__all__ = ["Collection", "read_collection"]
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 _USUAL_TABLE = re.compile(r"(.*/)?(metadata\.(csv|tsv|jsonl)|captions\.(csv|tsv|jsonl?))", re.I)
+_OTHER_TABLE = re.compile(
+    r"(.*/)?(metadata\.(parquet|xlsx)|captions\.txt|(flickr|results)\w*\.token(\.txt)?)", re.I
+)
+_TEXT_FILE = re.compile(r"\.([ct]sv|(nd)?jsonl?|parquet|xlsx?|ods|txt|token|caption|xm[lp])$", re.I)
+_NOT_CAPTIONS = re.compile(r"(^|/)((readme|licen[cs]e|notice)[^/]*|savh\.json)$", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +35,8 @@ class Collection:
         texts: each picture's text, or `""`. Commas join tags, and line feeds join captions.
         labels: a class name a picture; an `(n, c)` 0/1 matrix if any picture has several or none.
         label_names: the classes, in the order of that matrix's columns.
-        source: the table or folder that the text came from.
         unmatched: names that have text but no picture.
-        ignored: the other files in the folder.
+        skipped: RAW files and the like, broken links and closed folders, each with the cause.
     """
 
     folder: Path
@@ -41,9 +44,8 @@ class Collection:
     texts: tuple[str, ...]
     labels: np.ndarray | None = None
     label_names: tuple[str, ...] = ()
-    source: Path | None = None
     unmatched: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
+    skipped: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -68,11 +70,6 @@ class Collection:
         return tuple(name for name, text in zip(self.names, self.texts, strict=True) if not text)
 
 
-def list_pictures(folder: str | Path) -> list[str]:
-    """Return the pictures in `folder` and below, as sorted names relative to it."""
-    return [name for name in list_files(Path(folder).expanduser()) if is_picture_name(name)]
-
-
 def read_collection(
     folder: str | Path,
     captions: str | Path | None = None,
@@ -85,61 +82,68 @@ def read_collection(
 
     Args:
         folder: the pictures.
-        captions: a CSV, TSV, JSON Lines or JSON table, COCO caption JSON, or a folder of `.txt`
-            files named as the pictures are. By default the first that `folder` has of: tables named
-            `metadata` or `captions`, MIR Flickr's tags, and `.txt` files beside the pictures.
-        file_column: the table's column of file names.
-        text_column: its column of text, or several with commas between.
-        label_column: its column of class names.
+        captions: a table, or a folder of text files named as the pictures are. By default the first
+            that `folder` has of: tables named `metadata` or `captions`, MIR Flickr's tags, and each
+            picture's own text, beside it or inside it. A warning names any text that is left.
+        file_column: the table's column of file names. By default, one with a usual name.
+        text_column: its column of text, or several with commas between. Likewise.
+        label_column: its column of class names. It is text only if `text_column` names it too.
     """
     folder = Path(folder).expanduser()
     source = folder if captions is None else Path(captions).expanduser()
-    files = list_files(folder)
-    names = [name for name in files if is_picture_name(name)]
-    if not names:
-        raise ValueError(f"{folder} holds no pictures ({', '.join(PICTURE_SUFFIXES[:10])}, ...)")
+    names, others, skipped = _list_pictures(folder)
     if not source.exists():
         raise FileNotFoundError(f"there is no caption file or folder {source}")
+    files = others if source == folder else folders.list_files(source) if source.is_dir() else []
+    tables = _find_tables(source, files, names) if source.is_dir() else [source]
     columns = {"file_column": file_column, "text_column": text_column, "label_column": label_column}
-    if not source.is_dir():
-        tables = [source]
-    else:
-        text_files = files if captions is None else list_files(source)
-        tables = _find_tables(source, text_files)
-
-    if tables:
-        source = tables[0] if len(tables) == 1 else source
-        used = {table.resolve() for table in tables}
-        read = {f for f in files if not is_picture_name(f) and (folder / f).resolve() in used}
-        rows = [row for table in tables for row in _read_rows(table, folder, names, columns)]
-    elif named := [option for option, value in columns.items() if value is not None]:
+    if not tables and (named := [option for option, value in columns.items() if value is not None]):
         raise ValueError(
             f"{named[0]} (--{named[0].replace('_', '-')}) needs a table, and {source} has no "
             "metadata.csv; name the table with captions= (--captions)"
         )
-    elif find_tags(text_files):
+
+    used = tables
+    rows = [row for table in tables for row in _read_rows(table, folder, names, columns)]
+    if tables:
+        _check_some_match(rows, names, folder, tables[0] if len(tables) == 1 else source)
+    elif find_tags(files):
         names.sort(key=lambda name: (len(name), name))  # by number, as the published features are
-        read = {name for name in files if name.endswith(".txt")}
-        rows = read_mirflickr(source, text_files, names)
-    else:
-        rows, read = _read_text_files(source, text_files, names)
-
-    ignored = [name for name in files if not is_picture_name(name) and name not in read]
-    if captions is not None or tables:
-        _check_some_match(rows, names, folder, source)
-    elif not rows and (unread := [name for name in ignored if name.endswith(_TABLE_SUFFIXES)]):
-        warnings.warn(
-            f"found no text for the pictures in {folder}; if {unread[0]} holds it, name that file "
-            "with captions= (--captions)",
-            stacklevel=2,
-        )
-    return _collect(folder, names, rows, source if rows else None, ignored)
+        rows, others = read_mirflickr(source, files, names), []
+    if not any(row.texts for row in rows):
+        beside, read = read_sidecars(source, files, folder, names)
+        rows, used = rows + beside, tables + [source / file for file in read]
+        if captions is not None:
+            _check_some_match(rows, names, folder, source)
+        inside = set(names).difference(row.name for row in beside if row.texts)
+        rows += [Caption(name, read_embedded(folder / name)) for name in inside]
+    collection = _collect(folder, names, rows, skipped)
+    _warn_of_unused_text(collection, others, used)
+    return collection
 
 
-def _find_tables(folder: Path, files: Sequence[str]) -> list[Path]:
+def _list_pictures(folder: Path) -> tuple[list[str], list[str], dict[str, str]]:
+    """Return the pictures, the other files, and what was skipped."""
+    names, others, skipped = list[str](), list[str](), dict[str, str]()
+    for name in folders.list_files(folder, skipped=skipped):
+        if name.lower().endswith(folders.UNREAD_SUFFIXES):
+            skipped[name] = "convert it to JPEG or PNG"
+        if name not in skipped:
+            (names if folders.is_picture_name(name) else others).append(name)
+    warn_naming("skipped {}", "item", skipped)
+    if not names:
+        kinds = ", ".join(folders.PICTURE_SUFFIXES[:12])
+        raise ValueError(f"{folder} holds no pictures of a kind that is read ({kinds}, ...)")
+    return names, others, skipped
+
+
+def _find_tables(folder: Path, files: Sequence[str], names: Sequence[str]) -> list[Path]:
     """Find the tables with a usual name. Each subfolder may have its own."""
+    found = list(filter(_USUAL_TABLE.fullmatch, files))
+    if not found and {f"{name.rpartition('.')[0]}.txt" for name in names}.isdisjoint(files):
+        found = list(filter(_OTHER_TABLE.fullmatch, files))
     tables: dict[str, str] = {}
-    for name in filter(_USUAL_TABLE.fullmatch, files):
+    for name in found:
         if (other := tables.setdefault(posixpath.dirname(name), name)) != name:
             raise ValueError(
                 f"{folder} has both {other} and {name}; choose one with captions= (--captions)"
@@ -152,7 +156,6 @@ def _read_rows(
 ) -> list[Caption]:
     """Read a table, and give each row that has a picture that picture's name."""
     rows = read_captions(table, **columns)
-    written = [row.name for row in rows]
     home, root = table.parent.resolve(), folder.resolve()
     prefix = f"{home.relative_to(root).as_posix()}/" if root in home.parents else ""
     # A table that sits among pictures in a subfolder speaks only of those.
@@ -160,7 +163,7 @@ def _read_rows(
         names, folder = local, table.parent
     else:
         prefix = ""
-    matches = match_names(written, names, folder, table)
+    matches = folders.match_names([row.name for row in rows], names, folder, table)
     return [
         row._replace(name=prefix + names[matches[row.name]])
         if row.name in matches
@@ -169,22 +172,15 @@ def _read_rows(
     ]
 
 
-def _read_text_files(
-    folder: Path, files: Sequence[str], names: Sequence[str]
-) -> tuple[list[Caption], set[str]]:
-    """Read `a.jpg.txt`, or else `a.txt`, for each picture `a.jpg`."""
-    by_stem = {clean_text(name[:-4]): name for name in files if name.lower().endswith(".txt")}
-    rows, read = [], set()
-    for name in names:
-        key = clean_text(name)
-        if file := by_stem.get(key) or by_stem.get(key.rpartition(".")[0]):
-            text = clean_text(read_text(folder / file))
-            rows.append(Caption(name, (text,) if text else ()))
-            read.add(file)
-    if rows:
-        rows += [Caption(file, ()) for file in by_stem.values() if file not in read]
-        read.update(by_stem.values())
-    return rows, read
+def _warn_of_unused_text(found: Collection, others: Sequence[str], read: Sequence[Path]) -> None:
+    used = {path.resolve() for path in read}
+    files = [name for name in others if _TEXT_FILE.search(name) and not _NOT_CAPTIONS.search(name)]
+    files = [name for name in files if (found.folder / name).resolve() not in used]
+    advice = "a table or a folder of captions can be named with captions= (--captions)"
+    warn_naming("used no text from {}", "file", files, advice)
+    sample = list(zip(found.names, found.texts, strict=True))[:: len(found) // 200 + 1]
+    names = [n for n, text in sample if "\n".join(read_embedded(found.folder / n)) not in text]
+    warn_naming("did not use the keywords or description inside at least {}", "picture", names)
 
 
 def _check_some_match(
@@ -200,11 +196,7 @@ def _check_some_match(
 
 
 def _collect(
-    folder: Path,
-    names: Sequence[str],
-    rows: Sequence[Caption],
-    source: Path | None,
-    ignored: Sequence[str],
+    folder: Path, names: Sequence[str], rows: Sequence[Caption], skipped: dict[str, str]
 ) -> Collection:
     texts: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets
     labels: dict[str, set[str]] = defaultdict(set)
@@ -213,11 +205,9 @@ def _collect(
         labels[row.name].update(row.labels)
     known = set(names)
     unmatched = tuple(name for name in texts if name not in known)
-    label_array, label_names = _label_array([labels[name] for name in names])
     joined = tuple("\n".join(texts[name]) for name in names)
-    return Collection(
-        folder, tuple(names), joined, label_array, label_names, source, unmatched, tuple(ignored)
-    )
+    label_array, label_names = _label_array([labels[name] for name in names])
+    return Collection(folder, tuple(names), joined, label_array, label_names, unmatched, skipped)
 
 
 def _label_array(labels: Sequence[set[str]]) -> tuple[np.ndarray | None, tuple[str, ...]]:

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from savh_jax.methods.table import DEFAULT_METHOD
-from savh_jax.pictures.catalogue import make_source
-from savh_jax.pictures.contents import Contents, Recipe, index_archive, write_contents
+from savh_jax.pictures.contents import Contents, FitSettings, index_archive, write_contents
+from savh_jax.pictures.entries import make_folder
 from savh_jax.pictures.features.extraction import resumable
 from savh_jax.pictures.features.extractors import make_extractor
 from savh_jax.pictures.features.settings import FeatureSettings, TextSettings, take_settings
-from savh_jax.pictures.learning import MAX_TRAINING_PICTURES, amend_recipe, check_fit, learn
+from savh_jax.pictures.fitting import MAX_TRAINING_PICTURES, amend_settings, check_fit, fit_index
 from savh_jax.pictures.picture_index import PictureIndex
 from savh_jax.pictures.scanning import Scan
-from savh_jax.pictures.upkeep import extract_pending
+from savh_jax.pictures.updating import extract_pending
 
 __all__ = ["index_pictures"]
 
@@ -45,22 +45,24 @@ def index_pictures(
         **options: the fields of `FeatureSettings` (`size=112`) and `TextSettings` (`min_count=3`),
             the method's parameters (`n_bits=128`), and `n_train`, the most pictures to fit on.
     """
-    settings = take_settings(FeatureSettings, options)
-    recipe = amend_recipe(Recipe(method, {}, TextSettings(), MAX_TRAINING_PICTURES), None, options)
+    features_wanted = take_settings(FeatureSettings, options)
+    settings = amend_settings(
+        FitSettings(method, {}, TextSettings(), MAX_TRAINING_PICTURES), None, options
+    )
     archive = index_archive(out)
     archive.check_output(overwrite=overwrite)
     scan = Scan([], [])
-    scan.add_source(make_source(folder, captions, file_column, text_column))
+    scan.add_folder(make_folder(folder, captions, file_column, text_column))
     if not scan.pending:
         raise ValueError(f"none of the pictures in {folder} can be read")
     paths = [Path(scan.path_of(entry)) for entry, _ in scan.pending]
-    extractor = make_extractor(settings, paths, recipe.params.get("seed", 0))
-    check_fit(recipe, [entry.text for entry, _ in scan.pending], extractor.n_features)
+    extractor = make_extractor(features_wanted, paths, settings.params.get("seed", 0))
+    check_fit(settings, [entry.text for entry, _ in scan.pending], extractor.n_features)
 
     with resumable(archive.path, len(paths)) as journal:
         _, features = extract_pending(scan, extractor, journal)
-        learned = learn(recipe, scan.entries, features)
-        contents = Contents(tuple(scan.sources), extractor=extractor, features=features, **learned)
+        fitted = fit_index(settings, scan.entries, features)
+        contents = Contents(tuple(scan.folders), extractor=extractor, features=features, **fitted)
         with archive.locked():
             archive.check_output(overwrite=overwrite)
             contents = write_contents(archive, contents)

@@ -10,7 +10,7 @@ from jaxtyping import Float, UInt8
 
 from savh_jax.methods.model import Model
 from savh_jax.methods.table import get_method
-from savh_jax.pictures.catalogue import Entries, Entry, Source, relocate
+from savh_jax.pictures.entries import Entries, Entry, IndexedFolder, relocate
 from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.pictures.features.settings import TextSettings
 from savh_jax.pictures.features.words import Vocabulary
@@ -19,9 +19,9 @@ from savh_jax.saving import model_as_tree, model_from_tree
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.outputs import local_path
 
-__all__ = ["Contents", "Recipe", "index_archive", "read_contents", "write_contents"]
+__all__ = ["Contents", "FitSettings", "index_archive", "read_contents", "write_contents"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the extractors say how their records differ from those of format 1
 _FOR_SEARCH = (
     "sources",
     "entries",
@@ -39,7 +39,7 @@ def _unread() -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
+class FitSettings:
     """How the hash function is fitted. `params` holds only what the user set."""
 
     method: str
@@ -55,10 +55,10 @@ class Contents:
     A search leaves `features` unread. `sketches` are made from them at each save.
     """
 
-    sources: tuple[Source, ...]
+    folders: tuple[IndexedFolder, ...]
     entries: Entries
     extractor: Extractor
-    recipe: Recipe
+    settings: FitSettings
     vocabulary: Vocabulary | None
     model: Model
     codes: UInt8[np.ndarray, "n bytes"]
@@ -66,7 +66,7 @@ class Contents:
     sketches: Float[np.ndarray, "n 32"] = dataclasses.field(default_factory=_unread)
 
     def path_of(self, entry: Entry) -> Path:
-        return Path(self.sources[entry.source].folder, entry.name)
+        return Path(self.folders[entry.folder].path, entry.name)
 
 
 def index_archive(path: str | os.PathLike[str]) -> Archive:
@@ -77,15 +77,16 @@ def index_archive(path: str | os.PathLike[str]) -> Archive:
 def write_contents(archive: Archive, contents: Contents) -> Contents:
     """Replace what the archive holds, in one step. Returns the part that a search needs."""
     contents = dataclasses.replace(contents, sketches=sketch(contents.features))
-    recipe = contents.recipe
-    samples = {entry.source: entry.name for entry in contents.entries}
+    settings = contents.settings
+    samples = {entry.folder: entry.name for entry in contents.entries}
     tree = vars(contents) | {
-        "sources": [(source, samples[number]) for number, source in enumerate(contents.sources)],
+        "sources": [(folder, samples[number]) for number, folder in enumerate(contents.folders)],
         "entries": contents.entries.lines,
-        "recipe": vars(recipe) | {"text": vars(recipe.text)},
+        "recipe": vars(settings) | {"text": vars(settings.text)},
         "model": model_as_tree(contents.model),
     }
-    archive.write(tree, about={"method": recipe.method, "saved_at": str(archive.path.resolve())})
+    del tree["folders"], tree["settings"]  # stored as "sources" and "recipe"
+    archive.write(tree, about={"method": settings.method, "saved_at": str(archive.path.resolve())})
     return dataclasses.replace(contents, features=_unread())
 
 
@@ -95,8 +96,9 @@ def read_contents(archive: Archive, *, features: bool) -> Contents:
     get_method(about["method"])  # defines the types of its model
     tree = archive.read(only=None if features else _FOR_SEARCH)
     places = about["saved_at"], archive.path.resolve()
-    tree["sources"] = tuple(relocate(source, sample, *places) for source, sample in tree["sources"])
+    tree["folders"] = tuple(relocate(f, sample, *places) for f, sample in tree.pop("sources"))
     tree["entries"] = Entries(tree["entries"])
-    tree["recipe"] = Recipe(**tree["recipe"] | {"text": TextSettings(**tree["recipe"]["text"])})
+    settings = tree.pop("recipe")
+    tree["settings"] = FitSettings(**settings | {"text": TextSettings(**settings["text"])})
     tree["model"] = model_from_tree(tree["model"])
     return Contents(**tree)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from savh_jax.pictures.features.decoding import UnreadableError, open_picture
+from savh_jax.pictures.features.decoding import UnreadableError, open_picture, quiet_pillow
 from savh_jax.pictures.features.skipped import warn_of_unreadable
 from savh_jax.storage.files import replacing
 from savh_jax.storage.outputs import Output, check_output, holds
@@ -54,7 +54,7 @@ def write_gallery(
     if len(files) > MAX_PICTURES:
         raise ValueError(f"a gallery shows at most {MAX_PICTURES:,} pictures, not {len(files):,}")
     files = list(dict.fromkeys([*(query for query in results if isinstance(query, Path)), *files]))
-    with ThreadPoolExecutor(4) as pool:
+    with quiet_pillow(), ThreadPoolExecutor(4) as pool:
         outcomes = dict(zip(files, pool.map(_thumbnail, files), strict=True))
     thumbnails = {file: uri for file, uri in outcomes.items() if isinstance(uri, str)}
     warn_of_unreadable({str(f): e.reason for f, e in outcomes.items() if not isinstance(e, str)})

@@ -12,14 +12,14 @@ import numpy as np
 
 from savh_jax.checks import check_count
 from savh_jax.methods.model import Model
-from savh_jax.pictures import queries, upkeep
-from savh_jax.pictures.catalogue import make_source
+from savh_jax.pictures import queries, updating
 from savh_jax.pictures.contents import Contents, index_archive, read_contents, write_contents
 from savh_jax.pictures.duplicates import find_duplicates
+from savh_jax.pictures.entries import make_folder
 from savh_jax.pictures.export import export_codes
 from savh_jax.pictures.features.extraction import resumable
 from savh_jax.pictures.features.extractors import with_weights
-from savh_jax.pictures.learning import amend_recipe, learn, refit_reason
+from savh_jax.pictures.fitting import amend_settings, fit_index, refit_reason
 from savh_jax.pictures.queries import Match
 from savh_jax.pictures.scanning import Changes, Scan
 from savh_jax.retrieval.hamming import distance
@@ -93,7 +93,7 @@ class PictureIndex:
             "pictures": len(self),
             "with_text": sum(bool(entry.text) for entry in entries),
             "new_since_fit": sum(entry.is_new for entry in entries),
-            "folders": [source.folder for source in contents.sources],
+            "folders": [folder.path for folder in contents.folders],
             "features": str(contents.extractor),
             "words": len(contents.vocabulary.words) if contents.vocabulary else 0,
             "method": self.model.method,
@@ -168,15 +168,15 @@ class PictureIndex:
         """
 
         def scan_folder(contents: Contents) -> tuple[Scan, set[int]]:
-            scan = Scan(contents.sources, contents.entries)
-            scan.add_source(make_source(folder, captions, file_column, text_column))
+            scan = Scan(contents.folders, contents.entries)
+            scan.add_folder(make_folder(folder, captions, file_column, text_column))
             return scan, set()
 
         return self._take_in(scan_folder)
 
     def update(self) -> Changes:
         """Follow the index's folders: new, changed, moved and deleted pictures, and new text."""
-        return self._take_in(upkeep.scan_sources)
+        return self._take_in(updating.scan_folders)
 
     def remove(self, *pictures: StrPath) -> Changes:
         """Take out pictures or folders, by path or by name. The files are left alone.
@@ -184,7 +184,7 @@ class PictureIndex:
         `update` does not bring them back; `add` does.
         """
         with self._archive.locked():
-            return self._save(*upkeep.remove_pictures(self._read(features=True), pictures))
+            return self._save(*updating.remove_pictures(self._read(features=True), pictures))
 
     def refit(self, *, method: str | None = None, **options: Any) -> None:
         """Learn the words and the hash function again, from the stored features. All codes change.
@@ -193,16 +193,16 @@ class PictureIndex:
         """
         with self._archive.locked():
             contents = self._read(features=True)
-            recipe = amend_recipe(contents.recipe, method, options)
-            learned = learn(recipe, list(contents.entries), contents.features)
-            self._save(dataclasses.replace(contents, **learned), Changes())
+            settings = amend_settings(contents.settings, method, options)
+            fitted = fit_index(settings, list(contents.entries), contents.features)
+            self._save(dataclasses.replace(contents, **fitted), Changes())
 
     def _take_in(self, find: Callable[[Contents], tuple[Scan, set[int]]]) -> Changes:
         with self._archive.locked():
             contents = self._read(features=True)
             scan, gone = find(contents)
             with resumable(self._archive.path, len(scan.pending)) as journal:
-                self._save(upkeep.apply_scan(contents, scan, journal, gone), scan.changes)
+                self._save(updating.apply_scan(contents, scan, journal, gone), scan.changes)
         if reason := self.refit_due:
             warnings.warn(f"a refit is due ('savh refit', or refit()): {reason}", stacklevel=3)
         return scan.changes

@@ -11,7 +11,7 @@ from jaxtyping import UInt8
 
 from savh_jax.methods.encoding import encode
 from savh_jax.pictures.contents import Contents
-from savh_jax.pictures.features.extraction import describe_pictures
+from savh_jax.pictures.features.extraction import query_features
 from savh_jax.pictures.features.words import split_words
 from savh_jax.pictures.ties import missing_words, sketch_distances
 from savh_jax.retrieval.index import build_index
@@ -51,7 +51,7 @@ def matches(contents: Contents, distances: np.ndarray, rows: np.ndarray) -> list
 
 
 def search_picture(contents: Contents, picture: Any, k: int) -> list[Match]:
-    features = describe_pictures(contents.extractor, [picture])
+    features = query_features(contents.extractor, [picture])
     code = encode(contents.model, features)
     return _nearest(
         contents, code, k, lambda rows: sketch_distances(contents.sketches[rows], features)
@@ -79,7 +79,7 @@ def _nearest(
 def encode_pictures(contents: Contents, pictures: Sequence[Any]) -> UInt8[np.ndarray, "n bytes"]:
     if not isinstance(pictures, list | tuple) or not pictures:
         raise ValueError("pictures must be a list of one or more pictures")
-    return encode(contents.model, describe_pictures(contents.extractor, pictures))
+    return encode(contents.model, query_features(contents.extractor, pictures))
 
 
 def encode_text(contents: Contents, text: str) -> UInt8[np.ndarray, "1 bytes"]:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from savh_jax.data.pictures import read_collection
-from savh_jax.pictures.catalogue import Entry, Source
+from savh_jax.pictures.entries import Entry, IndexedFolder
 from savh_jax.pictures.features.skipped import warn_of_gaps
 from savh_jax.progress import track
 
-__all__ = ["Changes", "Scan"]
+__all__ = ["Changes", "Scan", "is_gone"]
 
 
 @dataclasses.dataclass
@@ -27,6 +27,7 @@ class Changes:
         removed: taken out of the index.
         already_in: skipped.
         unreadable: skipped, each with the cause. One that was in the index stays as it was.
+        skipped: files of kinds that are not read, broken links and closed folders, with the cause.
         unmatched: skipped names that have text but no picture.
     """
 
@@ -37,12 +38,22 @@ class Changes:
     removed: list[str] = dataclasses.field(default_factory=list)
     already_in: list[str] = dataclasses.field(default_factory=list)
     unreadable: dict[str, str] = dataclasses.field(default_factory=dict)
+    skipped: dict[str, str] = dataclasses.field(default_factory=dict)
     unmatched: list[str] = dataclasses.field(default_factory=list)
 
     def __repr__(self) -> str:
         """The counts that are not zero, as in "3 added, 1 already in"."""
         counts = {name.replace("_", " "): len(paths) for name, paths in vars(self).items()}
         return ", ".join(f"{n:,} {name}" for name, n in counts.items() if n) or "no changes"
+
+
+def is_gone(path: str | Path, *, follow_links: bool = False) -> bool:
+    """Say whether nothing is at `path`. Behind a closed folder or a failing disk, none can tell."""
+    try:
+        Path(path).stat(follow_symlinks=follow_links)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 class Scan:
@@ -53,8 +64,8 @@ class Scan:
         pending: the pictures to extract, each with the row that it replaces, or `None`.
     """
 
-    def __init__(self, sources: Sequence[Source], entries: Iterable[Entry]) -> None:
-        self.sources, self.entries = list(sources), list(entries)
+    def __init__(self, folders: Sequence[IndexedFolder], entries: Iterable[Entry]) -> None:
+        self.folders, self.entries = list(folders), list(entries)
         self.pending: list[tuple[Entry, int | None]] = []
         self.changes = Changes()
         self._rows = {self.path_of(entry): row for row, entry in enumerate(self.entries)}
@@ -65,34 +76,36 @@ class Scan:
         self._seen: set[str] = set()
 
     def path_of(self, entry: Entry) -> str:
-        return os.path.normpath(f"{self.sources[entry.source].folder}/{entry.name}")
+        return os.path.normpath(f"{self.folders[entry.folder].path}/{entry.name}")
 
-    def add_source(self, source: Source) -> None:
-        """Scan a folder. One that the index knows keeps its options, unless `source` sets any."""
-        folders = [known.folder for known in self.sources]
-        if source.folder not in folders:
-            self.sources.append(source)
+    def add_folder(self, folder: IndexedFolder) -> None:
+        """Scan a folder. One that the index knows keeps its options, unless `folder` sets any."""
+        folders = [known.path for known in self.folders]
+        if folder.path not in folders:
+            self.folders.append(folder)
             self.scan(len(folders))
             return
-        number = folders.index(source.folder)
-        if source == Source(source.folder):
-            source = dataclasses.replace(self.sources[number], removed=())
-        self.sources[number] = source
+        number = folders.index(folder.path)
+        if folder == IndexedFolder(folder.path):
+            folder = dataclasses.replace(self.folders[number], removed=())
+        self.folders[number] = folder
         self.scan(number)
 
     def scan(self, number: int) -> None:
-        """Compare one source's folder with the index."""
-        source = self.sources[number]
-        columns = {"file_column": source.file_column, "text_column": source.text_column}
-        collection = read_collection(source.folder, source.captions, **columns)
+        """Compare one folder with the index."""
+        folder = self.folders[number]
+        columns = {"file_column": folder.file_column, "text_column": folder.text_column}
+        collection = read_collection(folder.path, folder.captions, **columns)
         warn_of_gaps(collection)
         self.changes.unmatched += collection.unmatched
-        removed = set(source.removed)
+        for name, cause in collection.skipped.items():
+            self.changes.skipped[str(collection.folder / name)] = cause
+        removed = set(folder.removed)
         with track("Reading files", len(collection)) as advance:
             for name, text in zip(collection.names, collection.texts, strict=True):
                 entry = Entry(number, name, text, 0, 0, "")
                 path = self.path_of(entry)
-                if name not in removed and path not in self._seen:  # sources may be nested
+                if name not in removed and path not in self._seen:  # folders may be nested
                     try:
                         self._compare(entry, path)
                     except OSError as error:
@@ -120,7 +133,7 @@ class Scan:
             self.pending.append((entry, None))
         else:
             old = self.entries[row]
-            entry = entry._replace(source=old.source, name=old.name, text=entry.text or old.text)
+            entry = entry._replace(folder=old.folder, name=old.name, text=entry.text or old.text)
             if entry.digest != old.digest:
                 self.pending.append((entry, row))
             elif not self._keep(row, entry):
@@ -130,7 +143,7 @@ class Scan:
         """A row with these bytes whose own file is gone."""
         rows = self._unchecked.get(digest, [])
         while rows:
-            if not Path(self.path_of(self.entries[row := rows.pop(0)])).exists():
+            if is_gone(self.path_of(self.entries[row := rows.pop(0)]), follow_links=True):
                 return row
         return None
 

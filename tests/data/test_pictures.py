@@ -2,13 +2,18 @@ import csv
 import json
 import os
 import unicodedata
+import warnings
+import zipfile
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from savh_jax.data.pictures import list_pictures, read_collection
+from savh_jax.data.pictures import read_collection
 from tests.data.writers import write_files
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 NAMES = ("a.jpg", "b.PNG", "sub/é.jpg")
 TEXTS = ("a cat, asleep", "NA", "007")
@@ -39,10 +44,31 @@ def test_listing(photos):
     for link, target in {"alias": "sub", "up": "..", "self": "self", "more": "../more"}.items():
         (photos / link).symlink_to(target)
     os.mkfifo(photos / "pipe.jpg")
-    assert list_pictures(photos) == ["a.jpg", "b.PNG", "more/z.webp", "sub/é.jpg"]
-    collection = read_collection(photos)
-    assert collection.ignored == ("dir.jpg/x.md", "notes.md", "self")
-    assert (collection.has_text, collection.source) == (False, None)
+    with pytest.warns(UserWarning, match=r"skipped 1 item: self \(a broken link\)"):
+        collection = read(photos, CLEAN)
+    assert collection.names == ("a.jpg", "b.PNG", "more/z.webp", "sub/é.jpg")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot", "~snapshot", "$RECYCLE.BIN"],
+)
+def test_bins_and_snapshots_are_not_pictures(photos, name):
+    write_files(photos, {f"sub/{name}/old/a.jpg": "", "#summer/recycle/c.jpg": ""})
+    assert read_collection(photos).names == ("#summer/recycle/c.jpg", *NAMES)
+
+
+def test_a_closed_folder_and_raw_files_are_skipped_and_named(photos, close_folder):
+    write_files(photos, {"private/c.jpg": "", "d.CR2": "", "e\x1b[2J.jxl": ""})
+    close_folder(photos / "private")
+    with pytest.warns(UserWarning, match=r"3 items: private/ \(Permission denied\), d.CR2") as said:
+        collection = read_collection(photos)
+    assert "\x1b" not in str(said[0].message)
+    assert collection.names == NAMES
+    assert list(collection.skipped) == ["private/", "d.CR2", "e\x1b[2J.jxl"]
+    close_folder(photos)
+    with pytest.raises(PermissionError):
+        read_collection(photos)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +80,8 @@ def test_listing(photos):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace('"', ""),
         CLEAN.replace("file_name,caption", " File Name,CAPTION "),
-        CLEAN.replace("file_name,caption", "Bild,Beschreibung"),
+        CLEAN.replace("file_name,caption", "Bild,productDisplayName"),
+        "a.jpg#0\ta cat, asleep\nb.PNG#0\tNA\nsub/é.jpg#12\t007\n",
         CLEAN.removeprefix("file_name,caption\n"),
         "Image\nMy photos, by name, 2024\nName,Ada\n\n" + CLEAN,
         CLEAN + CLEAN,
@@ -129,14 +156,90 @@ def test_tables_are_found_in_each_subfolder(photos):
     }
     collection = read_collection(write_files(photos, files))
     assert collection.texts == ("top", "", "below", "")
-    assert (collection.unmatched, collection.ignored) == (("sub/b.PNG",), ())
+    assert collection.unmatched == ("sub/b.PNG",)
     with pytest.raises(ValueError, match="has both"):
         read_collection(write_files(photos, {"metadata.tsv": ""}))
 
 
-def test_a_table_with_another_name_is_pointed_out(photos):
-    with pytest.warns(UserWarning, match=r"styles\.csv.*--captions"):
-        read_collection(write_files(photos, {"styles.csv": CLEAN}))
+@pytest.mark.parametrize("name", ["styles.csv", "notes/all.txt", "a.txt", "b.xml", "x.parquet"])
+def test_text_that_is_not_used_is_pointed_out(photos, name):
+    write_files(photos, {name: CLEAN, "metadata.csv": CLEAN, "README.txt": "About"})
+    with pytest.warns(UserWarning, match=f"from 1 file: {name};.*--captions"):
+        assert read_collection(photos).texts == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("captions.txt", lambda frame, path: frame.to_csv(path, index=False)),
+        ("metadata.parquet", pd.DataFrame.to_parquet),
+        ("metadata.xlsx", lambda frame, path: frame.to_excel(path, index=False)),
+    ],
+)
+def test_other_usual_tables_are_found_but_yield_to_a_csv(photos, name, write):
+    write(pd.DataFrame({"image": NAMES, "caption": TEXTS}), photos / name)
+    assert read_collection(photos).texts == TEXTS
+    write_files(photos, {"metadata.csv": "file_name,text\na.jpg,first\n"})
+    with pytest.warns(UserWarning, match=name):
+        assert read_collection(photos).texts == ("first", "", "")
+
+
+def test_karpathy_splits(photos):
+    sentences = [{"tokens": ["a", "cat"], "raw": "A cat. "}, {"tokens": [], "raw": "It sleeps."}]
+    images = [
+        {"filepath": "sub", "filename": "é.jpg", "split": "val", "sentences": sentences},
+        {"filepath": "val", "filename": "c.jpg", "split": "train", "sentences": sentences[:1]},
+    ]
+    write_files(photos, {"val/c.jpg": ""})
+    collection = read(photos, json.dumps({"images": images, "dataset": "x"}), "dataset_x.json")
+    assert collection.texts == ("", "", "A cat.\nIt sleeps.", "A cat.")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_columns_that_differ_only_in_spelling_stay_apart(photos, name):
+    frame = pd.DataFrame({"filename": NAMES[::-1], "file_name": NAMES, "text": TEXTS})
+    content = frame.to_csv(index=False) if name == "a.csv" else lines(frame.to_dict("records"))
+    assert read(photos, content, name).texts == TEXTS
+    assert read(photos, content, name, file_column="filename").texts == TEXTS[::-1]
+    with pytest.raises(ValueError, match="more than one column named 'File Name'"):
+        read(photos, content, name, file_column="File Name")
+
+
+@pytest.mark.parametrize("column", ["label", "photographer", "Beschreibung"])
+def test_the_last_column_left_is_not_the_text(photos, column):
+    write_files(photos, {"metadata.csv": CLEAN.replace("caption", column)})
+    with pytest.warns(UserWarning, match=f"1 column of 'metadata.csv'.*{column}.*--text-column"):
+        assert not read_collection(photos).has_text
+    assert read_collection(photos, text_column=column).texts == TEXTS
+
+
+def test_a_column_of_sentences_that_is_not_used_is_pointed_out(photos):
+    with pytest.warns(UserWarning, match="as text: story;"):
+        read(photos, "file_name,title,year,story\na.jpg,Cat,2011,It slept all day\n")
+
+
+@pytest.mark.parametrize(
+    ("archive", "captions", "count", "name", "text"),
+    [
+        (
+            "shop_pictures.zip",
+            "styles.csv",
+            3000,
+            "shop/10004.jpg",
+            "Nike Men As 7 Sw Temp Grey Shorts",
+        ),
+        ("flickr1k_pictures.zip", None, 1000, "flickr1k/1056338697_4f7d7ce270.jpg", "a taxi .\nA"),
+    ],
+)
+def test_published_sets_are_read_as_they_are(
+    tmp_path, data_dir, archive, captions, count, name, text
+):
+    with zipfile.ZipFile(data_dir / archive) as files:
+        files.extractall(tmp_path)
+    folder = tmp_path / name.partition("/")[0]
+    collection = read_collection(folder, captions and tmp_path / captions)
+    assert (len(collection), collection.without_text) == (count, ())
+    assert text in collection.texts[collection.names.index(name.partition("/")[2])]
 
 
 def test_columns(photos):
@@ -172,7 +275,7 @@ def test_text_for_a_namesake_elsewhere_is_not_used(photos, rows, texts):
 
 def test_names_that_differ_only_in_case_or_unicode_form_stay_apart(photos):
     write_files(photos, {"A.jpg": "", "sub/e\u0301.jpg": ""})
-    names = list_pictures(photos)
+    names = read_collection(photos).names
     table = "file_name,text\n" + "".join(f"{name},{row}\n" for row, name in enumerate(names))
     assert read(photos, table).texts == tuple(map(str, range(len(names))))
 
@@ -186,9 +289,8 @@ def test_names_that_differ_only_in_case_or_unicode_form_stay_apart(photos):
         ('file_name,text\na.jpg,"cut sh', {}, "line 2 has a quotation mark"),
         ('file_name,text\na.jpg,"open\nb.PNG,a 12"\n', {}, "line 2 opens a quotation mark"),
         ("file_name,text,year\na.jpg,a cat, asleep,2011\n", {}, "line 2 has 4 cells"),
-        ("file_name,label\na.jpg,cat\n", {}, "'file_name', 'label'.*--text-column"),
         ("number,text\n1,cat\n", {}, "--file-column"),
-        ("file_name,text,Text\na.jpg,x,y\n", {}, "more than one column named 'text'"),
+        ("file_name,text,text\na.jpg,x,y\n", {}, "more than one column named 'text'"),
         (CLEAN, {"text_column": "title"}, "no column named 'title'"),
         ("file_name,text\nx.jpg,cat\n", {}, "none of the pictures.*'x.jpg'.*'a.jpg'"),
         ("file,text\nC:/x/a.jpg,1\nC:/y/a.jpg,2\n", {}, "either could be 'a.jpg'"),
@@ -203,7 +305,7 @@ def test_names_that_differ_only_in_case_or_unicode_form_stay_apart(photos):
     ids=lambda value: str(value)[:30],
 )
 def test_faults_are_named(photos, content, options, message):
-    with pytest.raises(ValueError, match=message):
+    with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match=message):
         read(photos, content, **options)
 
 

@@ -10,8 +10,8 @@ from savh_jax.data.readers.tables import column_key, read_table
 
 FRAME = pd.DataFrame({"file_name": ["a.jpg", "b.jpg"], "text": ["NA", "007"], "year": [2011, 2012]})
 ROWS = [
-    {"filename": "a.jpg", "text": "NA", "year": "2011"},
-    {"filename": "b.jpg", "text": "007", "year": "2012"},
+    {"file_name": "a.jpg", "text": "NA", "year": "2011"},
+    {"file_name": "b.jpg", "text": "007", "year": "2012"},
 ]
 SHOP = "id,use,title{0}\n1,Casual,A plain blue shirt{0}\n2,Sports,Run,Jump,Swim cap\n"
 
@@ -61,4 +61,4 @@ def test_the_shop_table_loses_no_text(tmp_path, data_dir):
         text = archive.read(name).decode()
     titles = [",".join(row[9:]).rstrip(",") for row in csv.reader(text.splitlines()[1:])]
     rows = read(tmp_path / "styles.csv", text).rows
-    assert [row.get("productdisplayname", "") for row in rows] == titles
+    assert [row.get("productDisplayName", "") for row in rows] == titles

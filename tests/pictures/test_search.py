@@ -5,6 +5,7 @@ import shutil
 import faiss
 import numpy as np
 import pytest
+from PIL import Image
 
 import savh_jax as savh
 from savh_jax.pictures.queries import search_picture, search_text
@@ -103,6 +104,17 @@ def test_duplicates_are_copies_and_not_pictures_of_one_subject(index, home):
     assert groups[1] in index.duplicates(0, min_similarity=1)
 
 
+def test_white_icons_are_not_duplicates_and_find_themselves(index, home):
+    icons = [np.full((32, 32, 4), 255, np.uint8) for _ in range(2)]
+    icons[0][:16, :, 3] = icons[1][:, :16, 3] = 0
+    for number, pixels in enumerate(icons):
+        Image.fromarray(pixels).save(f"photos/icon{number}.png")
+    with pytest.warns(UserWarning, match="no text"):
+        index.update()
+    assert index.duplicates(min_similarity=1) == []
+    assert [index.search(pixels)[0].name for pixels in icons] == ["icon0.png", "icon1.png"]
+
+
 def test_three_pictures_with_no_text_and_no_download(tmp_path):
     folder = write_pictures(tmp_path / "three", range(1), None)
     savh.index_pictures(folder, tmp_path / "index", extractor="sift", size=32, n_visual_words=8)
@@ -126,7 +138,7 @@ def test_three_pictures_with_no_text_and_no_download(tmp_path):
 def test_mistakes_are_refused_before_extraction(
     home, tiny, monkeypatch, folder, out, options, message
 ):
-    monkeypatch.setattr("savh_jax.pictures.upkeep.extract", None)
+    monkeypatch.setattr("savh_jax.pictures.updating.extract", None)
     (home / "one").mkdir()
     shutil.copy("photos/red0.png", "one")
     before = sorted(home.rglob("*"))

@@ -92,6 +92,10 @@ def test_a_picture_index_opens_searches_and_changes(copy_of, extractor):
     index.update()  # blue3.png is in the folder, but was removed from the index
     index.refit()
     assert [path.name for path in index.paths] == expected["names"]
+    white, icon = (np.full((32, 32, 4), 255, np.uint8) for _ in range(2))
+    icon[:16, :, 3] = 0  # it was laid on white, and so are those that are compared with it
+    index = savh.open_index(folder / extractor)
+    assert index.search(icon, k=11) == index.search(white, k=11)
 
 
 @pytest.mark.parametrize("kind", ["comparison", "sensitivity"])

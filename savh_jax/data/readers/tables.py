@@ -26,7 +26,7 @@ _Test = Callable[[str], bool]
 
 
 class Table(NamedTuple):
-    """Column names as written, and rows that map a column's `column_key` to its value."""
+    """Column names as written, and rows that map a column's name to its value."""
 
     columns: Sequence[str]
     rows: Sequence[dict[str, Any]]
@@ -136,12 +136,13 @@ def _from_records(path: Path, records: Any) -> Table:
         raise ValueError(
             f'{path} must hold records such as {{"file_name": "a.jpg", "caption": "a cat"}}'
         )
-    keys = {name: column_key(name) for name in dict.fromkeys(itertools.chain(*records))}
-    rows = [{keys[name]: value for name, value in record.items()} for record in records]
-    for number, (row, record) in enumerate(zip(rows, records, strict=True), 1):
-        if len(row) < len(record):
-            raise ValueError(f"{path}, record {number} has a key twice: {', '.join(record)}")
-    return Table(list({key: name for name, key in keys.items()}.values()), rows)
+    first: dict[str, str] = {}
+    written = list(dict.fromkeys(itertools.chain(*records)))
+    names = {name: first.setdefault(column_key(name), name) for name in written}
+    rows = [{names[name]: value for name, value in record.items()} for record in records]
+    if sum(map(len, rows)) < sum(map(len, records)):  # as with `file_name` beside `filename`
+        return Table(written, records)
+    return Table(list(first.values()), rows)
 
 
 def _read_sheet(path: Path) -> list[list[str]]:
@@ -220,6 +221,5 @@ def _from_cells(path: Path, header: list[str], rows: dict[int, list[str]], separ
             if not certain and len(cells) > room:
                 warnings.warn(f"{problem}; the rest was taken as {header[-1]!r}", stacklevel=1)
             cells[width - 1 :] = [separator.join(cells[width - 1 :])]
-    keys = [column_key(name) for name in header]
-    records = [dict(zip(keys, cells, strict=False)) for cells in rows.values()]
-    return Table([name.strip() for name in header], records)
+    names = [name.strip() for name in header]
+    return Table(names, [dict(zip(names, cells, strict=False)) for cells in rows.values()])

@@ -1,8 +1,7 @@
 """DINOv2's vision transformer (Oquab et al., 2023), for inference at one picture size."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +11,9 @@ from jax import lax
 from jaxtyping import Array, Float, UInt8
 
 from savh_jax.linalg.basics import dot
+from savh_jax.pictures.features.weights import Architecture, Normalisation
 
 __all__ = ["Dinov2", "resize_positions"]
-
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)  # of ImageNet's red, green and blue
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 Tensors = Callable[[str], np.ndarray]
 """Gives a float32 tensor by its name in the hub's checkpoint."""
@@ -46,11 +43,11 @@ class LayerNorm(nnx.Module):
 class Block(nnx.Module):
     """Self-attention, then a feed-forward layer, each scaled and added to its input."""
 
-    def __init__(self, config: Mapping[str, Any], tensor: Tensors) -> None:
-        self.n_heads = config["num_attention_heads"]
-        self.is_gated = config.get("use_swiglu_ffn", False)
+    def __init__(self, config: Architecture, tensor: Tensors) -> None:
+        self.n_heads = config.num_attention_heads
+        self.is_gated = config.use_swiglu_ffn
         self.norm1, self.norm2 = (
-            LayerNorm(tensor, name, config["layer_norm_eps"]) for name in ("norm1", "norm2")
+            LayerNorm(tensor, name, config.layer_norm_eps) for name in ("norm1", "norm2")
         )
         self.query, self.key, self.value = (
             Linear(tensor, f"attention.attention.{name}") for name in ("query", "key", "value")
@@ -87,28 +84,33 @@ class Dinov2(nnx.Module):
     """Maps square pictures to the class token after the last layer norm.
 
     Args:
-        config: the checkpoint's `config.json`.
+        config: the sizes of the network.
+        normalisation: how it takes its pixels.
         tensor: reads the checkpoint.
         size: the side of a picture, a multiple of the patch size.
     """
 
-    def __init__(self, config: Mapping[str, Any], tensor: Tensors, size: int) -> None:
-        self.patch_size = config["patch_size"]
+    def __init__(
+        self, config: Architecture, normalisation: Normalisation, tensor: Tensors, size: int
+    ) -> None:
+        self.patch_size, self.normalisation = config.patch_size, normalisation
         positions = tensor("embeddings.position_embeddings")[0]
         self.class_token = nnx.Param(tensor("embeddings.cls_token")[0] + positions[:1])
         self.positions = nnx.Param(resize_positions(positions[1:], size // self.patch_size))
         patches = "embeddings.patch_embeddings.projection"
         self.embed = Linear(lambda name: _flatten_kernel(tensor(name)), patches)
-        *layers, last = (f"encoder.layer.{i}." for i in range(config["num_hidden_layers"]))
+        *layers, last = (f"encoder.layer.{i}." for i in range(config.num_hidden_layers))
         # Stacked under a scan, the blocks compile once. The last needs the class token alone.
         self.blocks = Block(config, lambda name: np.stack([tensor(at + name) for at in layers]))
         self.last_block = Block(config, lambda name: tensor(last + name))
-        self.norm = LayerNorm(tensor, "layernorm", config["layer_norm_eps"])
+        self.norm = LayerNorm(tensor, "layernorm", config.layer_norm_eps)
 
     def __call__(self, pixels: UInt8[Array, "n size size 3"]) -> Float[Array, "n d"]:
         n, side = len(pixels), pixels.shape[1] // self.patch_size
         x = pixels.reshape(n, side, self.patch_size, side, self.patch_size, 3).swapaxes(2, 3)
-        x = (x.reshape(-1, 3).astype(jnp.float32) / 255 - _MEAN[None]) / _DEVIATION[None]
+        scales = self.normalisation
+        mean, deviation = np.array([[scales.image_mean], [scales.image_std]], np.float32)
+        x = (x.reshape(-1, 3).astype(jnp.float32) * scales.rescale_factor - mean) / deviation
         patches = self.embed(x.reshape(n * side * side, -1)).reshape(n, side * side, -1)
         first = jnp.tile(self.class_token[...], (n, 1, 1))
         tokens = jnp.concatenate([first, patches + self.positions[...][None]], axis=1)

@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import os
 import shutil
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -15,12 +14,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from savh_jax.compilation import on_cpu
-from savh_jax.pictures.features.decoding import UnreadableError, square_pixels
+from savh_jax.pictures.features.decoding import UnreadableError, quiet_pillow, square_pixels
 from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.progress import track
 from savh_jax.storage.journal import Journal, open_journal
 
-__all__ = ["Extracted", "describe_pictures", "extract", "resumable"]
+__all__ = ["Extracted", "extract", "query_features", "resumable"]
 
 _MAX_THREADS = 16
 _MIN_RESUMABLE = 64  # fewer pictures take hardly longer than a save
@@ -34,9 +33,10 @@ class Extracted(NamedTuple):
     unreadable: dict[int, str]
 
 
-def describe_pictures(extractor: Extractor, pictures: Sequence[Any]) -> Float[np.ndarray, "n d"]:
+def query_features(extractor: Extractor, pictures: Sequence[Any]) -> Float[np.ndarray, "n d"]:
     """The features of a few query pictures. One that cannot be read is an error."""
-    pixels = [square_pixels(picture, extractor.size) for picture in pictures]
+    with quiet_pillow():
+        pixels = [square_pixels(p, extractor.size, extractor.always_on_white) for p in pictures]
     network = extractor.network()
     return np.concatenate([network(picture[None]) for picture in pixels])
 
@@ -70,9 +70,7 @@ def extract(
 
     unreadable: dict[int, str] = {}
     waiting = np.setdiff1d(np.arange(len(paths)), resumed).tolist()
-    with track("Extracting features", len(paths)) as advance, warnings.catch_warnings():
-        # Pillow warns of odd metadata, and of sizes that are within our limit.
-        warnings.filterwarnings("ignore", module="PIL")
+    with track("Extracting features", len(paths)) as advance, quiet_pillow():
         advance(n_done)
         for batch in _extract_batches(extractor, paths, waiting):
             new = slice(n_done, n_done := n_done + len(batch.rows))
@@ -112,7 +110,7 @@ def _extract_batches(
         unreadable = {}
         for row in batch:
             try:
-                pixels[len(good)] = square_pixels(paths[row], size)
+                pixels[len(good)] = square_pixels(paths[row], size, extractor.always_on_white)
                 good.append(row)
             except UnreadableError as error:
                 unreadable[row] = error.reason

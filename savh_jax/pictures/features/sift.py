@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, UInt8
 
 from savh_jax.graphs.kmeans import kmeans
 from savh_jax.linalg.basics import squared_distances
-from savh_jax.pictures.features.decoding import UnreadableError, square_pixels
+from savh_jax.pictures.features.decoding import UnreadableError, quiet_pillow, square_pixels
 from savh_jax.pictures.features.extras import import_extra
 from savh_jax.progress import track
 from savh_jax.records import stored
@@ -33,6 +33,7 @@ class SiftWords:
 
     size: int
     words: Float[np.ndarray, "n_words 128"]
+    always_on_white: bool = True  # as in an index of format 1
 
     def __str__(self) -> str:
         return f"dense SIFT ({self.n_features:,} words) at {self.size} px"
@@ -44,7 +45,7 @@ class SiftWords:
     @property
     def fingerprint(self) -> str:
         """Differs between any two extractors that give different features."""
-        return f"sift {zlib.crc32(self.words.tobytes())} {self.size}"
+        return f"sift {zlib.crc32(self.words.tobytes())} {self.size} {self.always_on_white}"
 
     def network(self) -> Callable[[np.ndarray], np.ndarray]:
         """A function from a batch of pictures to their counts."""
@@ -76,7 +77,7 @@ def fit_sift_words(paths: Sequence[Path], size: int, n_words: int, seed: int = 0
     chosen = generator.permutation(len(paths))[:_SAMPLED_PICTURES]
     per_picture = -(-min(_SAMPLES_PER_WORD * n_words, _MAX_SAMPLES) // len(chosen))
     samples = []
-    with track("Learning visual words", len(chosen)) as advance:
+    with track("Learning visual words", len(chosen)) as advance, quiet_pillow():
         for row in chosen:
             with contextlib.suppress(UnreadableError):  # the extraction will name it
                 descriptors = dense_sift(square_pixels(paths[row], size))
@@ -86,4 +87,4 @@ def fit_sift_words(paths: Sequence[Path], size: int, n_words: int, seed: int = 0
             square_pixels(paths[chosen[0]], size)  # raises, with the reason
         learn = jax.jit(kmeans, static_argnums=1)
         words = learn(np.concatenate(samples), n_words, jax.random.key(seed))
-        return SiftWords(size, np.asarray(words, np.float32))
+        return SiftWords(size, np.asarray(words, np.float32), always_on_white=False)

@@ -1,35 +1,20 @@
-"""Warnings that count and name what was left out."""
+"""The warnings that indexing and extracting a data set share."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from savh_jax.data.pictures import Collection
+from savh_jax.notices import warn_naming
 
-__all__ = ["counted", "warn_of_gaps", "warn_of_unreadable"]
-
-_NAMED = 20
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 picture" and "2,000 pictures"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+__all__ = ["warn_of_gaps", "warn_of_unreadable"]
 
 
 def warn_of_gaps(collection: Collection) -> None:
     """Warn of text that has no picture, and of pictures that lack the text that others have."""
-    if names := collection.unmatched:
-        _warn(f"skipped the text of {counted(len(names), 'picture')} not found", names)
-    if collection.has_text and (names := collection.without_text):
-        _warn(f"found no text for {counted(len(names), 'picture')}", names)
+    warn_naming("skipped the text of {} not found", "picture", collection.unmatched)
+    if collection.has_text:
+        warn_naming("found no text for {}", "picture", collection.without_text)
 
 
 def warn_of_unreadable(reasons: Mapping[str, str]) -> None:
     """Warn of the pictures that could not be read. `reasons` maps each one's name to the cause."""
-    if reasons:
-        named = [f"{name} ({reason})" for name, reason in reasons.items()]
-        _warn(f"skipped {counted(len(named), 'unreadable picture')}", named)
-
-
-def _warn(message: str, names: Sequence[str]) -> None:
-    rest = f", and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    warnings.warn(f"{message}: {', '.join(names[:_NAMED])}{rest}", stacklevel=4)
+    warn_naming("skipped {}", "unreadable picture", reasons)

@@ -7,7 +7,7 @@ import pytest
 
 import savh_jax as savh
 from savh_jax.pictures.features import extraction
-from savh_jax.pictures.features.extraction import describe_pictures, extract, resumable
+from savh_jax.pictures.features.extraction import extract, query_features, resumable
 from savh_jax.pictures.features.extractors import make_extractor
 from savh_jax.pictures.features.settings import FeatureSettings
 from tests.pictures.features.samples import SIZE, picture, write_checkpoint, write_pictures
@@ -24,7 +24,7 @@ def tiny(tmp_path_factory):
 def decoded(monkeypatch):
     """The files that have been decoded."""
     paths, decode = [], extraction.square_pixels
-    monkeypatch.setattr(extraction, "square_pixels", lambda p, n: paths.append(p) or decode(p, n))
+    monkeypatch.setattr(extraction, "square_pixels", lambda p, *a: paths.append(p) or decode(p, *a))
     return paths
 
 
@@ -37,7 +37,7 @@ def test_rows_keep_their_order_around_unreadable_files(tmp_path, tiny):
     assert rows.tolist() == [row for row in range(75) if row not in (3, 40)]
     assert "truncated" in unreadable[3].lower()
     assert "No such file" in unreadable[40]
-    alone = describe_pictures(extractor, [paths[row] for row in rows])
+    alone = query_features(extractor, [paths[row] for row in rows])
     np.testing.assert_allclose(features, alone, atol=1e-4)
 
 

@@ -7,34 +7,52 @@ from pathlib import Path
 
 import numpy as np
 
+from savh_jax.data.folders import is_picture_name, list_files
 from savh_jax.methods.encoding import encode
-from savh_jax.pictures.catalogue import Entries, Entry, Source
 from savh_jax.pictures.contents import Contents
+from savh_jax.pictures.entries import Entries, Entry, IndexedFolder
 from savh_jax.pictures.features.extraction import extract
 from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.pictures.features.skipped import warn_of_unreadable
-from savh_jax.pictures.scanning import Changes, Scan
+from savh_jax.pictures.scanning import Changes, Scan, is_gone
 from savh_jax.storage.journal import Journal
 
-__all__ = ["apply_scan", "extract_pending", "remove_pictures", "scan_sources"]
+__all__ = ["apply_scan", "extract_pending", "remove_pictures", "scan_folders"]
 
 
-def scan_sources(contents: Contents) -> tuple[Scan, set[int]]:
-    """Scan every source again. Also returns the rows whose files are gone."""
-    for source in contents.sources:
-        if not Path(source.folder).is_dir():  # perhaps only a disk that is not mounted
-            raise FileNotFoundError(
-                f"the folder {source.folder} is missing, so nothing was changed; if it has moved, "
-                "add it from its new place, and if it is gone, remove it from the index"
-            )
-    scan = Scan(contents.sources, contents.entries)
+def scan_folders(contents: Contents) -> tuple[Scan, set[int]]:
+    """Scan every folder again. Also returns the rows whose files are gone."""
+    for folder in contents.folders:
+        if not Path(folder.path).is_dir():
+            raise _perhaps_unmounted(folder.path, "is missing")
+    scan = Scan(contents.folders, contents.entries)
     # The innermost folder has the first say on a picture's text.
-    for number in sorted(range(len(scan.sources)), key=lambda n: -len(scan.sources[n].folder)):
+    for number in sorted(range(len(scan.folders)), key=lambda n: -len(scan.folders[n].path)):
         scan.scan(number)
     paths = enumerate(map(scan.path_of, scan.entries))
-    gone = {row: path for row, path in paths if not os.path.lexists(path)}
+    gone = {row: path for row, path in paths if is_gone(path)}
+    _check_mounted(gone.values())
     scan.changes.removed += gone.values()
     return scan, set(gone)
+
+
+def _check_mounted(gone: Iterable[str]) -> None:
+    """A disk that is not mounted leaves an empty folder or a broken link, and deleting does not."""
+    parents = {Path(path).parent for path in gone}
+    nearest = {next(f for f in (p, *p.parents) if not is_gone(f)) for p in parents}
+    for folder in sorted(nearest):
+        if not folder.exists():
+            raise _perhaps_unmounted(folder, "is a broken link")
+        if folder.is_dir() and not any(map(is_picture_name, list_files(folder))):
+            raise _perhaps_unmounted(folder, "holds no pictures")
+
+
+def _perhaps_unmounted(folder: str | Path, state: str) -> OSError:
+    return FileNotFoundError(
+        f"the folder {folder} {state}, as when a disk is not mounted, so nothing was changed; if "
+        "its pictures have moved, add them from their new place, and if they are gone, remove the "
+        "folder from the index"
+    )
 
 
 def extract_pending(
@@ -69,7 +87,7 @@ def apply_scan(
     if rows:
         features[rows], codes[rows] = new_features, encode(contents.model, new_features)
     grown = dataclasses.replace(contents, features=features, codes=codes)
-    return _without(grown, scan.sources, scan.entries, gone)
+    return _without(grown, scan.folders, scan.entries, gone)
 
 
 def remove_pictures(
@@ -103,29 +121,29 @@ def remove_pictures(
         gone.update(rows)
 
     removed = [paths[row] for row in sorted(gone)]
-    sources = [_noting_removed(source, removed) for source in contents.sources]
-    return _without(contents, sources, entries, gone), Changes(removed=list(map(str, removed)))
+    folders = [_noting_removed(folder, removed) for folder in contents.folders]
+    return _without(contents, folders, entries, gone), Changes(removed=list(map(str, removed)))
 
 
-def _noting_removed(source: Source, paths: list[Path]) -> Source:
-    inside = (path for path in paths if path.is_relative_to(source.folder))
-    names = (path.relative_to(source.folder).as_posix() for path in inside)
-    return dataclasses.replace(source, removed=(*source.removed, *names))
+def _noting_removed(folder: IndexedFolder, paths: list[Path]) -> IndexedFolder:
+    inside = (path for path in paths if path.is_relative_to(folder.path))
+    names = (path.relative_to(folder.path).as_posix() for path in inside)
+    return dataclasses.replace(folder, removed=(*folder.removed, *names))
 
 
 def _without(
-    contents: Contents, sources: list[Source], entries: list[Entry], gone: Collection[int]
+    contents: Contents, folders: list[IndexedFolder], entries: list[Entry], gone: Collection[int]
 ) -> Contents:
-    """Drop some rows, and the sources that then have none."""
+    """Drop some rows, and the folders that then have none."""
     kept = [row for row in range(len(entries)) if row not in gone]
     if not kept:
         raise ValueError("that would leave the index with no pictures, so nothing was changed")
-    used = sorted({entries[row].source for row in kept})
+    used = sorted({entries[row].folder for row in kept})
     numbers = {old: new for new, old in enumerate(used)}
-    renumbered = (entries[row]._replace(source=numbers[entries[row].source]) for row in kept)
+    renumbered = (entries[row]._replace(folder=numbers[entries[row].folder]) for row in kept)
     return dataclasses.replace(
         contents,
-        sources=tuple(sources[number] for number in used),
+        folders=tuple(folders[number] for number in used),
         entries=Entries.of(renumbered),
         codes=contents.codes[kept],
         features=contents.features[kept] if gone else contents.features,

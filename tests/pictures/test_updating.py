@@ -1,5 +1,6 @@
 import os
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -84,6 +85,46 @@ def test_a_missing_folder_empties_nothing_and_can_be_found_again(index, home):
         index.update()
     assert repr(index.add("album")) == "30 moved"
     assert index.describe()["folders"] == [str(home / "album")]
+
+
+@pytest.mark.parametrize("left", ["an empty folder", "a note", "a broken link"])
+def test_a_disk_that_is_not_mounted_below_the_folder_loses_nothing(index, home, left):
+    disk, mount = home / "disk", home / "photos/nas"
+    write_pictures(disk / "2020/May", [10], None)
+    mount.symlink_to(disk) if left == "a broken link" else shutil.move(disk, mount)
+    assert len(index.update().added) == 3
+    shutil.rmtree(mount.resolve())
+    if left != "a broken link":
+        mount.mkdir()
+    if left == "a note":
+        (mount / "NOT_MOUNTED").touch()
+    with warnings.catch_warnings(action="ignore"):
+        with pytest.raises(FileNotFoundError, match=r"photos/nas .* nothing was changed"):
+            index.update()
+        assert len(savh.open_index("index")) == 33
+        index.remove(mount)
+        assert index.update().removed == []
+
+
+def test_a_subfolder_that_was_deleted_or_emptied_by_a_move_is_followed(index, home):
+    write_pictures(home / "photos/gone", [10], None)
+    write_pictures(home / "photos/inbox", [11], None)
+    index.update()
+    shutil.rmtree("photos/gone")
+    for file in list((home / "photos/inbox").iterdir()):
+        shutil.move(file, "photos")
+    assert repr(index.update()) == "3 moved, 3 removed, 30 already in"
+
+
+def test_the_pictures_in_a_closed_folder_stay(index, home, close_folder):
+    write_pictures(home / "photos/private", [10], None)
+    index.update()
+    shutil.copy("photos/private/red10.png", "photos/copy.png")
+    close_folder(home / "photos/private")
+    with pytest.warns(UserWarning, match="private/"):
+        changes = index.update()
+    assert changes.skipped == {f"{home}/photos/private": "Permission denied"}
+    assert (len(index), changes.moved) == (34, [])
 
 
 def test_removed_pictures_stay_out_until_they_are_added(index, home):

@@ -13,13 +13,13 @@ from savh_jax.methods.fitting import fit
 from savh_jax.methods.inputs import check_inputs, select_inputs
 from savh_jax.methods.params import check_value, make_params
 from savh_jax.methods.table import get_method
-from savh_jax.pictures.catalogue import Entries, Entry
-from savh_jax.pictures.contents import Contents, Recipe
+from savh_jax.notices import counted
+from savh_jax.pictures.contents import Contents, FitSettings
+from savh_jax.pictures.entries import Entries, Entry
 from savh_jax.pictures.features.settings import TextSettings, take_settings
-from savh_jax.pictures.features.skipped import counted
 from savh_jax.pictures.features.words import fit_vocabulary, split_words
 
-__all__ = ["amend_recipe", "check_fit", "learn", "refit_reason"]
+__all__ = ["amend_settings", "check_fit", "fit_index", "refit_reason"]
 
 MAX_TRAINING_PICTURES = 100_000
 _NEW_SHARE = 0.2
@@ -27,50 +27,54 @@ _UNKNOWN_SHARE = 0.05
 _SHARED_PARAMS = ("n_bits", "seed", "preprocess", "use_text")
 
 
-def amend_recipe(recipe: Recipe, method: str | None, options: Mapping[str, Any]) -> Recipe:
+def amend_settings(
+    settings: FitSettings, method: str | None, options: Mapping[str, Any]
+) -> FitSettings:
     """Check and apply `options`: `n_train`, text settings, and the method's parameters."""
-    chosen = get_method(method or recipe.method)
+    chosen = get_method(method or settings.method)
     if chosen.supervised:
         raise ValueError(f"the method {chosen.name!r} needs labels, and an index has none")
     own = [field.name for field in dataclasses.fields(chosen.params)]
-    check_known(options, ["n_train", *vars(recipe.text), *own], "option")
+    check_known(options, ["n_train", *vars(settings.text), *own], "option")
     # Two methods may give one name to different things.
-    same = chosen.name == recipe.method
-    kept = {name: v for name, v in recipe.params.items() if same or name in _SHARED_PARAMS}
-    values = {"n_train": recipe.n_train, **vars(recipe.text), **kept, **options}
+    same = chosen.name == settings.method
+    kept = {name: v for name, v in settings.params.items() if same or name in _SHARED_PARAMS}
+    values = {"n_train": settings.n_train, **vars(settings.text), **kept, **options}
     n_train = check_count(values.pop("n_train"), "n_train", 2)
     text = take_settings(TextSettings, values)
     params = {name: check_value(chosen.params, name, value) for name, value in values.items()}
-    return Recipe(chosen.name, params, text, n_train)
+    return FitSettings(chosen.name, params, text, n_train)
 
 
-def check_fit(recipe: Recipe, texts: Sequence[str], n_features: int) -> None:
+def check_fit(settings: FitSettings, texts: Sequence[str], n_features: int) -> None:
     """Refuse, before a long extraction, a fit that would be refused after it."""
     if len(texts) < 2:
         raise ValueError(
             f"an index learns from its pictures, and needs at least 2 that can be read; there "
             f"{'is 1' if texts else 'are none'}"
         )
-    method = get_method(recipe.method)
-    params = make_params(method.params, recipe.params)
-    words = fit_vocabulary(texts, dataclasses.replace(recipe.text, n_topics=None))
-    text = None if words is None else np.zeros((0, recipe.text.n_topics or words.n_features))
+    method = get_method(settings.method)
+    params = make_params(method.params, settings.params)
+    words = fit_vocabulary(texts, dataclasses.replace(settings.text, n_topics=None))
+    text = None if words is None else np.zeros((0, settings.text.n_topics or words.n_features))
     shapes = Dataset(np.zeros((0, n_features)), text)
     inputs = select_inputs(method, shapes, use_text=params.use_text)
-    check_inputs(method, params, inputs, min(len(texts), recipe.n_train))
+    check_inputs(method, params, inputs, min(len(texts), settings.n_train))
 
 
-def learn(recipe: Recipe, entries: Sequence[Entry], features: np.ndarray) -> dict[str, Any]:
+def fit_index(
+    settings: FitSettings, entries: Sequence[Entry], features: np.ndarray
+) -> dict[str, Any]:
     """Fit, and encode every picture. Returns the fields of `Contents` that this decides."""
-    seed = recipe.params.get("seed", 0)
-    rows = np.sort(np.random.default_rng(seed).permutation(len(entries))[: recipe.n_train])
+    seed = settings.params.get("seed", 0)
+    rows = np.sort(np.random.default_rng(seed).permutation(len(entries))[: settings.n_train])
     texts = [entries[row].text for row in rows]
-    check_fit(recipe, texts, features.shape[1])
-    vocabulary = fit_vocabulary(texts, recipe.text, seed)
+    check_fit(settings, texts, features.shape[1])
+    vocabulary = fit_vocabulary(texts, settings.text, seed)
     text = None if vocabulary is None else vocabulary(texts)
-    model = fit(features[rows], text, method=recipe.method, **recipe.params)
+    model = fit(features[rows], text, method=settings.method, **settings.params)
     return {
-        "recipe": recipe,
+        "settings": settings,
         "entries": Entries.of(entry._replace(is_new=False) for entry in entries),
         "vocabulary": vocabulary,
         "model": model,

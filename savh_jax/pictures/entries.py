@@ -11,12 +11,12 @@ import numpy as np
 
 from savh_jax.records import stored
 
-__all__ = ["Entries", "Entry", "Source", "make_source", "relocate"]
+__all__ = ["Entries", "Entry", "IndexedFolder", "make_folder", "relocate"]
 
 
 @stored("picture-source")
 @dataclasses.dataclass(frozen=True)
-class Source:
+class IndexedFolder:
     """A folder of pictures, and how its text is read. Paths are absolute.
 
     `removed` names the pictures that were taken out by hand, which an update must not bring back.
@@ -28,24 +28,29 @@ class Source:
     text_column: str | None = None
     removed: tuple[str, ...] = ()
 
+    @property
+    def path(self) -> str:
+        """The stored field `folder`."""
+        return self.folder
 
-def make_source(
+
+def make_folder(
     folder: str | os.PathLike[str],
     captions: str | os.PathLike[str] | None,
     file_column: str | None,
     text_column: str | None,
-) -> Source:
-    """A source whose paths no longer depend on the working directory."""
+) -> IndexedFolder:
+    """A folder whose paths no longer depend on the working directory."""
     table = None if captions is None else str(Path(captions).expanduser().resolve())
-    return Source(str(Path(folder).expanduser().resolve()), table, file_column, text_column)
+    return IndexedFolder(str(Path(folder).expanduser().resolve()), table, file_column, text_column)
 
 
 class Entry(NamedTuple):
     """One picture.
 
     Attributes:
-        source: the number of its source.
-        name: its path from that source's folder.
+        folder: the number of its folder.
+        name: its path from that folder.
         text: its caption, or `""`.
         size: with `modified`, shows without reading the file that it is as it was.
         modified: the file's time, in nanoseconds.
@@ -53,7 +58,7 @@ class Entry(NamedTuple):
         is_new: whether the picture or its text came after the last fit.
     """
 
-    source: int
+    folder: int
     name: str
     text: str
     size: int
@@ -84,11 +89,11 @@ class Entries:
         return (Entry(*json.loads(line)) for line in self.lines.tobytes().splitlines())
 
 
-def relocate(source: Source, sample: str, saved_at: str, opened_at: Path) -> Source:
-    """Follow a source that was moved or copied along with its index.
+def relocate(folder: IndexedFolder, sample: str, saved_at: str, opened_at: Path) -> IndexedFolder:
+    """Follow a folder that was moved or copied along with its index.
 
     Args:
-        source: as it was saved.
+        folder: as it was saved.
         sample: the name of one of its pictures, which must be at the new place.
         saved_at: where the index was then.
         opened_at: where it is now.
@@ -100,8 +105,8 @@ def relocate(source: Source, sample: str, saved_at: str, opened_at: Path) -> Sou
         except ValueError:  # on another Windows drive
             return Path(path)
 
-    if not (follow(source.folder) / sample).exists():
-        return source
-    if source.captions is not None and follow(source.captions).exists():
-        source = dataclasses.replace(source, captions=str(follow(source.captions)))
-    return dataclasses.replace(source, folder=str(follow(source.folder)))
+    if not os.path.exists(follow(folder.path) / sample):  # noqa: PTH110  (Path's may raise)
+        return folder
+    if folder.captions is not None and follow(folder.captions).exists():
+        folder = dataclasses.replace(folder, captions=str(follow(folder.captions)))
+    return dataclasses.replace(folder, folder=str(follow(folder.path)))
