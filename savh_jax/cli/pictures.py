@@ -20,8 +20,8 @@ SavedIndex = Annotated[Path, Argument(help="A folder that 'savh index' wrote.")]
 Captions = Annotated[
     Path | None,
     Option(
-        help="A CSV, TSV or JSON Lines table, COCO JSON, or a folder of .txt files. By default the "
-        "folder's metadata.csv, or a .txt file beside each picture."
+        help="A table (CSV, TSV, JSON, Parquet or .xlsx), or a folder of .txt files. By default "
+        "the folder's metadata.csv, or the text beside or inside each picture."
     ),
 ]
 FileColumn = Annotated[str | None, Option(help="The table's column of file names.")]
