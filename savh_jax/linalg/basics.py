@@ -17,6 +17,7 @@ __all__ = [
     "map_row_blocks",
     "mean_squared_distance",
     "safe_inverse",
+    "signed_root",
     "squared_distances",
     "unit_rows",
     "unless",
@@ -48,11 +49,16 @@ def safe_inverse(x: Array) -> Array:
     return jnp.where(x > 0, 1 / jnp.where(x > 0, x, 1), 0)
 
 
+def signed_root(x: Array) -> Array:
+    """`sign(x) √|x|`. At exactly 0, where the slope is infinite, its derivative is taken as 0."""
+    return jnp.sign(x) * jnp.sqrt(jnp.where(x == 0, 1, jnp.abs(x)))
+
+
 def unit_rows(x: Float[Array, "n d"]) -> Float[Array, "n d"]:
     """Scale rows of any magnitude to length 1. A row of zeros stays zero."""
-    largest = jnp.abs(x).max(axis=-1, keepdims=True)
+    largest = lax.stop_gradient(jnp.abs(x).max(axis=-1, keepdims=True))  # it cancels
     x = x / jnp.where(largest > 0, largest, 1)
-    return x * lax.rsqrt(jnp.maximum(jnp.sum(x * x, axis=-1, keepdims=True), 1))
+    return x * lax.rsqrt(jnp.where(largest > 0, jnp.sum(x * x, axis=-1, keepdims=True), 1))
 
 
 def squared_distances(a: Float[Array, "n d"], b: Float[Array, "m d"]) -> Float[Array, "n m"]:
