@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import scipy
 
 from savh_jax.checks import as_matrix, dense_rows, is_sparse
 from savh_jax.data.dataset import Split
@@ -17,13 +18,12 @@ from savh_jax.data.readers.sources import MATLAB_SUFFIXES
 __all__ = ["assemble"]
 
 _SPARSE_FROM_VALUES, _SPARSE_UP_TO_DENSITY = 10_000_000, 0.1
-_Parts = dict[str, dict[str, Any]]
 
 
 def assemble(roles: dict[str, Family]) -> dict[str, Any]:
     """Return an array for each role, a row an item, and under `split` the stored split."""
     names = sorted(next(iter(roles.values())), key=("database", "train", "query", "whole").index)
-    parts: _Parts = {name: {} for name in names}
+    parts: dict[str, dict[str, Any]] = {name: {} for name in names}
     # The text comes first: it may be large while it is dense, and then nothing else is held.
     for role in sorted(roles, reverse=True):
         for name in names:
@@ -33,22 +33,18 @@ def assemble(roles: dict[str, Family]) -> dict[str, Any]:
     for name, part in parts.items():
         for role, array in part.items():
             # A square matrix lies as its other parts do, or else as the other features do.
-            ways = (
-                {turns[name][role]} if role in turns[name] else {t for r, t in known if r == role}
-            )
+            own = turns[name].items() if role in turns[name] else known
+            ways = {turn for r, turn in own if r == role}
             if len(ways := ways or {turn for r, turn in known if r != "labels"}) > 1:
                 raise ValueError(f"{roles[role][name]} is square; save every matrix a row an item")
             part[role] = _checked(array.T if any(ways) else array, role, roles[role][name])
     split = _remove_repeats(parts) if "query" in parts and len(parts) > 1 else None
-    joined = {
-        role: _join(role, roles[role], [p.pop(role) for p in parts.values()]) for role in roles
-    }
-    return joined | {"split": split}
+    return {role: _join(role, family, parts) for role, family in roles.items()} | {"split": split}
 
 
 def _read(variable: Variable, role: str) -> Any:
-    if role != "labels" and len(variable.shape or ()) > 2:
-        raise ValueError(f"{variable} is not a matrix; `savh features` makes one from pictures")
+    if role != "labels" and variable.shape is not None and len(variable.shape) != 2:
+        raise ValueError(f"{variable} is not a matrix; `savh features` makes one of pictures")
     array = ((role == "labels" and variable.read_labels) or variable.read)()
     if array.ndim == 0 or 0 in array.shape:
         raise ValueError(f"{variable} holds no items: its shape is {array.shape}")
@@ -60,9 +56,7 @@ def _read(variable: Variable, role: str) -> Any:
         array = array.astype(np.uint8 if is_logical else array.dtype.newbyteorder("="), copy=False)
         is_large = role == "text" and not is_sparse(array) and array.size >= _SPARSE_FROM_VALUES
         if is_large and np.count_nonzero(array) <= _SPARSE_UP_TO_DENSITY * array.size:
-            from scipy.sparse import csr_array
-
-            return csr_array(array, dtype=np.float32 if array.dtype == np.float16 else None)
+            return scipy.sparse.csr_array(array, dtype="f4" if array.dtype == "f2" else None)
     return array
 
 
@@ -95,18 +89,17 @@ def _checked(array: Any, role: str, variable: Variable) -> Any:
     return as_label_matrix(array).view(np.uint8) if array.ndim > 1 else array.astype(np.int64)
 
 
-def _join(role: str, family: Family, arrays: list[Any]) -> Any:
+def _join(role: str, family: Family, parts: dict[str, dict[str, Any]]) -> Any:
+    arrays = [part.pop(role) for part in parts.values()]
     if len({(array.shape[1:], array.dtype.kind in "SU") for array in arrays}) > 1:
         names = " and ".join(map(str, family.values()))
         raise ValueError(f"the parts of the {role} have different columns: {names}")
     if any(map(is_sparse, arrays)):
-        import scipy.sparse
-
         return scipy.sparse.vstack(list(map(scipy.sparse.csr_array, arrays)), format="csr")
     return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
-def _remove_repeats(parts: _Parts) -> Split:
+def _remove_repeats(parts: dict[str, dict[str, Any]]) -> Split:
     """Leave one row for each item, and return the split.
 
     A file with a database often repeats some of its rows as the training set, and sometimes as the
@@ -125,11 +118,9 @@ def _remove_repeats(parts: _Parts) -> Split:
         rows |= {keys[name][row]: number for number, row in enumerate(new, len(rows))}
         if len(new) < len(keys[name]):
             parts[name] = {role: array[new] for role, array in parts[name].items()}
-    database, train = (
-        np.array([rows[key] for key in keys.get(name, keys["database"]) if key in rows], np.int64)
-        for name in ("database", "train")
-    )
-    return Split(len(rows) + np.arange(n_queries), database, train)
+    train = [rows[key] for key in keys.get("train", keys["database"]) if key in rows]
+    database = [rows[key] for key in keys["database"] if key in rows]
+    return Split(len(rows) + np.arange(n_queries), np.array(database), np.array(train))
 
 
 def _row_keys(part: dict[str, Any]) -> list[tuple[bytes, int]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from savh_jax.data.folders import is_picture_name
+from savh_jax.data.labels import check_spellings
 from savh_jax.data.readers.tables import Table, column_key, read_json, read_table
 from savh_jax.notices import warn_naming
 
@@ -48,6 +49,10 @@ def read_captions(
     """Read a table, with the options of `read_collection`."""
     headers = _FILE_COLUMNS if file_column is None else (column_key(file_column),)
     table = read_table(path, lambda cell: column_key(cell) in headers, _names_a_picture)
+    objects = path.with_name(re.sub(r"^captions(?=_.+\.json$)", "instances", path.name))
+    if label_column and objects != path and objects.is_file():  # COCO keeps its labels apart
+        labelled = read_table(objects, bool, _names_a_picture)
+        table = Table([*table.columns, "category"], [*table.rows, *labelled.rows])
     if not table.rows:
         raise ValueError(f"{path} has no rows of file names and text")
     file_key = _find(path, table, file_column or _file_column(path, table))
@@ -66,8 +71,9 @@ def read_captions(
         labels = tuple(_values(path, row, label_key)) if label_key else ()
         if (texts := _texts(path, row, text_keys)) or name:
             captions.append(Caption(name, texts, labels))
-    if label_column is not None:
-        _check_labels(path, label_column, captions)
+    check_spellings(path, classes := [label for caption in captions for label in caption.labels])
+    if label_column is not None and not classes:
+        raise ValueError(f"{path}: the label column {label_column!r} is empty")
     return captions
 
 
@@ -81,20 +87,6 @@ def read_record(path: Path) -> tuple[str, ...] | None:
 
 def _names_a_picture(cell: str) -> bool:
     return is_picture_name(_CAPTION_NUMBER.sub("", cell))
-
-
-def _check_labels(path: Path, column: str, captions: Sequence[Caption]) -> None:
-    """A class typed in two ways would be scored as two classes."""
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(label for caption in captions for label in caption.labels):
-        key = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
-        if (first := spellings.setdefault(key, label)) != label:
-            raise ValueError(
-                f"{path} has the labels {first!r} and {label!r}; spell them alike if they are one "
-                "class, or rename one"
-            )
-    if not spellings:
-        raise ValueError(f"{path}: the label column {column!r} is empty")
 
 
 def _find(path: Path, table: Table, column: str) -> str:

@@ -94,7 +94,5 @@ class Dataset:
 
     def __repr__(self) -> str:
         parts = {name: getattr(self, name) for name in ("image", "text", "labels", "ids")}
-        shapes = (
-            f"{name}={v.shape}" for name, v in (parts | dict(self.side)).items() if v is not None
-        )
-        return f"Dataset({', '.join(shapes)})"
+        parts = {name: part for name, part in (parts | dict(self.side)).items() if part is not None}
+        return f"Dataset({', '.join(f'{name}={part.shape}' for name, part in parts.items())})"

@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from savh_jax.checks import as_matrix, is_sparse
 
-__all__ = ["as_label_matrix", "check_spellings", "label_pairs", "pack_labels"]
+__all__ = ["as_label_matrix", "check_spellings", "from_objects", "label_pairs", "pack_labels"]
 
 
 class _Pairs(NamedTuple):
@@ -60,10 +61,16 @@ def pack_labels(*label_sets: Any, names: tuple[str, ...] = ()) -> tuple[np.ndarr
     numbers, n_classes = _number_classes(sets)
     n_words = max(1, -(-n_classes // 32))
     longest = max(int(np.bincount(pairs.rows, minlength=1).max()) for pairs in sets)
-    # Comparing two lists costs the square of their length.
-    use_lists = longest < n_words and longest**2 <= n_classes
-    pack, width = (_as_lists, longest) if use_lists else (_as_words, n_words)
-    return tuple(pack(pairs, own, width) for pairs, own in zip(sets, numbers, strict=True))
+    packed = []
+    for (_, n_items, rows, *_), own in zip(sets, numbers, strict=True):
+        if longest < n_words and longest**2 <= n_classes:  # lists cost the square of their length
+            packed.append(np.full((n_items, longest), -1, np.int32))
+            packed[-1][rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = own
+        else:
+            packed.append(np.zeros((n_items, n_words), np.uint32))
+            bits = np.uint32(1) << (own % 32).astype(np.uint32)
+            np.add.at(packed[-1].reshape(-1), rows.astype(np.int64) * n_words + own // 32, bits)
+    return tuple(packed)
 
 
 def check_spellings(source: object, names: Iterable[str]) -> None:
@@ -84,37 +91,15 @@ def _number_classes(sets: list[_Pairs]) -> tuple[list[np.ndarray], int]:
     return np.split(numbers, np.cumsum([len(own) for own in classes[:-1]], dtype=int)), len(names)
 
 
-def _as_lists(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
-    packed = np.full((pairs.n_items, width), -1, np.int32)
-    place = np.arange(len(numbers)) - np.searchsorted(pairs.rows, pairs.rows)
-    packed[pairs.rows, place] = numbers
-    return packed
-
-
-def _as_words(pairs: _Pairs, numbers: np.ndarray, width: int) -> np.ndarray:
-    packed = np.zeros(pairs.n_items * width, np.uint32)
-    np.add.at(
-        packed,
-        pairs.rows.astype(np.int64) * width + numbers // 32,
-        np.uint32(1) << (numbers % 32).astype(np.uint32),
-    )
-    return packed.reshape(-1, width)
-
-
 def _as_pairs(labels: Any, name: str) -> _Pairs:
     if labels is None:
         raise ValueError(f"{name} are missing")
-    if not is_sparse(labels):
-        try:
-            array = np.asarray(labels)
-        except ValueError:
-            raise ValueError(
-                f"{name} have rows of different lengths; give several labels an item as a 0/1 "
-                "matrix with a column a class"
-            ) from None
-        # NumPy would turn a NaN in a list of names into the name "nan".
-        is_name_list = array.dtype.kind == "U" and isinstance(labels, list | tuple)
-        labels = np.asarray(labels, object) if is_name_list else array
+    if isinstance(labels, list | tuple) and any(isinstance(item, str) for item in labels):
+        labels = np.asarray(labels, object)  # NumPy would turn a NaN among names into "nan"
+    try:
+        labels = labels if is_sparse(labels) else np.asarray(labels)
+    except ValueError:
+        raise ValueError(f"{name} have rows of different lengths; use a 0/1 matrix") from None
     if labels.ndim not in (1, 2):
         raise ValueError(f"{name} must have a row an item, but their shape is {labels.shape}")
     if labels.ndim == 2 and labels.shape[1] != 1:
@@ -140,10 +125,8 @@ def _matrix_pairs(matrix: Any, name: str) -> _Pairs:
 
 
 def _class_pairs(values: np.ndarray, name: str) -> _Pairs:
-    if values.dtype.kind in "OT":
-        values = _from_objects(values.tolist(), name)
-    if values.dtype.kind == "S":
-        values = np.strings.decode(values, "utf-8")
+    if values.dtype.kind in "OST":
+        values = from_objects(values, name)
     if values.dtype.kind == "U":
         values = np.strings.strip(values)  # MATLAB fills out names with spaces
         (rows,) = np.nonzero(values != "")
@@ -153,21 +136,15 @@ def _class_pairs(values: np.ndarray, name: str) -> _Pairs:
     with np.errstate(invalid="ignore"):
         numbers = values.astype(np.int64)
     if values.dtype.kind == "f" and (bad := np.flatnonzero(numbers != values)).size:
-        raise ValueError(
-            f"{name} must be whole class numbers, but row {bad[0]} (counting from 0) "
-            f"has {values[bad[0]]}"
-        )
+        raise ValueError(f"{name} must be whole numbers, but row {bad[0]} has {values[bad[0]]}")
     return _Pairs("class numbers", len(values), np.arange(len(values)), numbers)
 
 
-def _from_objects(items: list[Any], name: str) -> np.ndarray:
-    """Read a table's column, where a missing name is `None` or NaN and must not become a class."""
-    are_names = any(isinstance(item, str | bytes) for item in items)
-    wanted = (str, bytes) if are_names else (int, float, np.number, np.bool_)
+def from_objects(array: np.ndarray, name: str) -> np.ndarray:
+    """Turn Python objects into text or numbers. `None` or NaN among text must not become a name."""
+    items = [str(item) if isinstance(item, Path) else item for item in array.flat]
+    are_text = any(isinstance(item, str | bytes) for item in items)
     for row, item in enumerate(items):
-        if not isinstance(item, wanted):
-            raise ValueError(
-                f"{name} must be all names or all numbers, but row {row} (counting from 0) "
-                f"has {item!r}"
-            )
-    return np.array([item.decode() if isinstance(item, bytes) else item for item in items])
+        if not isinstance(item, (str, bytes) if are_text else (int, float, np.number, np.bool_)):
+            raise ValueError(f"{name} must be all text or all numbers, but row {row} has {item!r}")
+    return np.reshape([x.decode() if isinstance(x, bytes) else x for x in items], array.shape)

@@ -67,16 +67,14 @@ class Contents:
         self.path, self.variables, self.option = path, variables, option
         self.stems = {variable: _stem_and_part(variable)[0] for variable in variables}
         self.views = [v for v in variables if v.name.endswith("}") and _may_be_matrix(v)]
-
-        self.layout = self._find_layout()
+        # The layout is the one that fills the most roles, if that is two or more and none ties.
+        second, best = sorted(LAYOUTS, key=self._score)[-2:]
+        self.layout = best if self._score(best) > max(self._score(second), (2,)) else None
 
     def choose(self, choices: dict[str, Any]) -> dict[str, Family]:
         """Fill the roles that can be filled, as chosen or else by the layout."""
-        roles = {
-            role: {} if choice == "none" and role != "image" else self.named(str(choice), role)
-            for role, choice in choices.items()
-            if choice is not None
-        }
+        given = {role: str(choice) for role, choice in choices.items() if choice is not None}
+        roles = {r: {} if name == "none" else self.named(name, r) for r, name in given.items()}
         named = {part for family in roles.values() for part in family}
         for role in (role for role in ROLES if role not in roles):
             roles[role] = self._usual(role, _members(roles))
@@ -85,7 +83,7 @@ class Contents:
         if not roles["image"] and len(own) == 1 and own[0] not in _members(roles) and not pixels:
             roles["image"] = self.named(self.stems[own[0]], "image")  # all that the file holds
         if not roles["image"]:
-            raise self._error(f"no variable is named as features are{''.join(pixels[:1])}", "image")
+            raise self._error(f"no variable has a usual name{''.join(pixels[:1])}", "image")
         roles = {role: roles[role] for role in ROLES if roles[role]}
         if len(named) == 1:  # naming one part, such as I_tr, takes it alone from every role
             roles = {r: {p: f[p] for p in named & f.keys()} or f for r, f in roles.items()}
@@ -135,16 +133,9 @@ class Contents:
             raise self._error(f"no variable has a usual name for the {role}", role)
         return family
 
-    def _find_layout(self) -> str | None:
-        """The layout that fills the most roles, if it fills two or more and has no equal."""
-        scores = {}
-        for name, layout in LAYOUTS.items():
-            found = [
-                self._fitting(r, stems.split()) for r, stems in zip(ROLES, layout, strict=True)
-            ]
-            scores[name] = (sum(map(bool, found)), sum(map(len, found)), name == "ours")
-        second, best = sorted(scores, key=scores.__getitem__)[-2:]
-        return best if scores[best] > max(scores[second], (2,)) else None
+    def _score(self, layout: str) -> tuple[int, ...]:
+        counts = list(map(len, map(self._fitting, ROLES, map(str.split, LAYOUTS[layout]))))
+        return sum(map(bool, counts)), sum(counts), layout == "ours"
 
     def _usual(self, role: str, taken: list[Variable]) -> Family:
         stems = LAYOUTS[self.layout][ROLES.index(role)].split() if self.layout else []

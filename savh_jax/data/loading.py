@@ -1,7 +1,7 @@
 """Read and write data sets."""
 
 import contextlib
-import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ import numpy as np
 from savh_jax.checks import check_choice, check_count, is_sparse
 from savh_jax.data.assembly import assemble
 from savh_jax.data.dataset import Dataset, Split
+from savh_jax.data.labels import from_objects
 from savh_jax.data.layouts import Contents, Family
 from savh_jax.data.readers.files import Variable
 from savh_jax.data.readers.numpyfiles import CSR_PARTS, FORMAT_VERSION
-from savh_jax.data.readers.published import keep_frequent_concepts
 from savh_jax.data.readers.sources import list_file, list_variables
 from savh_jax.storage.files import replacing
 from savh_jax.storage.outputs import Output, check_output
@@ -22,6 +22,7 @@ __all__ = ["DATASET_FILE", "load_dataset", "load_labels", "load_matrix", "save_d
 
 DATASET_FILE = Output("data set", (".npz",))
 _SPLIT_PARTS = ("query", "database", "train")
+_EXTRA = re.compile(r"ids|captions|(side|split)/.+")  # the arrays that only our own format has
 _NUSWIDE_CONCEPTS = 10
 _EMOJI = Path(__file__).parent / "emoji" / "emoji_dino.npz"
 
@@ -54,7 +55,7 @@ def load_dataset(
     """
     path = _locate(path)
     variables = list_variables(path)
-    contents = Contents(path, [variable for variable in variables if not _is_extra(variable)])
+    contents = Contents(path, [v for v in variables if not _EXTRA.fullmatch(v.name)])
     if n_concepts is not None and contents.layout != "NUS-WIDE":
         raise ValueError(f"n_concepts is for NUS-WIDE as published, which {path} is not")
     n_concepts = _NUSWIDE_CONCEPTS if n_concepts is None else check_count(n_concepts, "n_concepts")
@@ -95,16 +96,9 @@ def save_dataset(data: Dataset, path: str | Path) -> None:
         if is_sparse(value):
             arrays |= {f"{name}/{part}": getattr(value, part) for part in CSR_PARTS}
         elif value is not None:
-            arrays[name] = _without_objects(value, name) if value.dtype.hasobject else value
+            arrays[name] = from_objects(value, name) if value.dtype.hasobject else value
     with replacing(path) as file:
         np.savez(file, **arrays)
-
-
-def _without_objects(array: np.ndarray, name: str) -> np.ndarray:
-    items = [os.fspath(item) if isinstance(item, Path) else item for item in array.flat]
-    if len({isinstance(item, str) for item in items}) > 1 or not all(map(np.isscalar, items)):
-        raise ValueError(f"{name} must be all text or all numbers; write '' for missing text")
-    return np.array(items).reshape(array.shape)
 
 
 def _locate(path: str | Path) -> Path:
@@ -113,15 +107,9 @@ def _locate(path: str | Path) -> Path:
     return _EMOJI if str(path) == "emoji" else Path(path).expanduser()
 
 
-def _is_extra(variable: Variable) -> bool:
-    """Say whether this is one of the arrays that only our own format has."""
-    own_name = variable.name in ("ids", "captions") or variable.name.startswith(("side/", "split/"))
-    return own_name and variable.file.suffix.lower() == ".npz"
-
-
 def _build(path: Path, variables: list[Variable], roles: dict[str, Family], n_concepts: int) -> Any:
-    home = next(iter(roles["image"].values())).file
-    extras = {v.name: v.read() for v in variables if _is_extra(v) and v.file == home}
+    homes = {v.file for v in roles["image"].values() if v.file.suffix.lower() == ".npz"}
+    extras = {v.name: v.read() for v in variables if _EXTRA.fullmatch(v.name) and v.file in homes}
     fields = assemble(roles) | {name: extras.get(name) for name in ("ids", "captions")}
     side = {n.removeprefix("side/"): v for n, v in extras.items() if n.startswith("side/")}
     try:
@@ -130,8 +118,14 @@ def _build(path: Path, variables: list[Variable], roles: dict[str, Family], n_co
         data = Dataset(**fields, side=side)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    is_nuswide = any(variable.file.is_dir() for variable in variables)
-    return keep_frequent_concepts(data, n_concepts) if is_nuswide else data
+    if not any(v.file.is_dir() for v in variables) or np.ndim(data.labels) != 2:
+        return data
+    # NUS-WIDE keeps its most frequent concepts, in that order, and the rows that have any of them.
+    counts = data.labels.sum(axis=0, dtype=np.int64)
+    labels = data.labels[:, np.argsort(-counts, kind="stable")[:n_concepts]]
+    rows = np.flatnonzero(labels.any(axis=1))
+    text = None if data.text is None else data.text[rows]
+    return Dataset(image=data.image[rows], text=text, labels=labels[rows], ids=rows)
 
 
 def _load_role(path: str | Path, variable: str | None, role: str) -> Any:

@@ -18,6 +18,7 @@ from savh_jax.notices import warn_naming
 __all__ = ["Collection", "read_collection"]
 
 _USUAL_TABLE = re.compile(r"(.*/)?(metadata\.(csv|tsv|jsonl)|captions\.(csv|tsv|jsonl?))", re.I)
+_COCO_TABLE = re.compile(r"(annotations/)?captions_(train|val)\d{4}\.json")
 _OTHER_TABLE = re.compile(
     r"(.*/)?(metadata\.(parquet|xlsx)|captions\.txt|(flickr|results)\w*\.token(\.txt)?)", re.I
 )
@@ -97,7 +98,8 @@ def read_collection(
     files = others if source == folder else folders.list_files(source) if source.is_dir() else []
     tables = _find_tables(source, files, names) if source.is_dir() else [source]
     columns = {"file_column": file_column, "text_column": text_column, "label_column": label_column}
-    if not tables and (named := [option for option, value in columns.items() if value is not None]):
+    named = [option for option, value in columns.items() if value is not None]
+    if named and not tables and not (label_column == "potential" and find_tags(files)):
         raise ValueError(
             f"{named[0]} (--{named[0].replace('_', '-')}) needs a table, and {source} has no "
             "metadata.csv; name the table with captions= (--captions)"
@@ -109,7 +111,7 @@ def read_collection(
         _check_some_match(rows, names, folder, tables[0] if len(tables) == 1 else source)
     elif find_tags(files):
         names.sort(key=lambda name: (len(name), name))  # by number, as the published features are
-        rows, others = read_mirflickr(source, files, names), []
+        rows, others = read_mirflickr(source, files, names, with_r1=not named), []
     if not any(row.texts for row in rows):
         beside, read = read_sidecars(source, files, folder, names)
         rows, used = rows + beside, tables + [source / file for file in read]
@@ -140,6 +142,8 @@ def _list_pictures(folder: Path) -> tuple[list[str], list[str], dict[str, str]]:
 def _find_tables(folder: Path, files: Sequence[str], names: Sequence[str]) -> list[Path]:
     """Find the tables with a usual name. Each subfolder may have its own."""
     found = list(filter(_USUAL_TABLE.fullmatch, files))
+    if not found and (coco := list(filter(_COCO_TABLE.fullmatch, files))):
+        return [folder / name for name in coco]
     if not found and {f"{name.rpartition('.')[0]}.txt" for name in names}.isdisjoint(files):
         found = list(filter(_OTHER_TABLE.fullmatch, files))
     tables: dict[str, str] = {}

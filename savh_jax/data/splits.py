@@ -49,9 +49,7 @@ def make_split(
         query, database, train = data.split.query, data.split.database, data.split.train
     else:
         if check_count(n_queries, "n_queries") > len(data) - 2:
-            raise ValueError(
-                f"n_queries is {n_queries:,}, which leaves no database in {len(data):,} rows"
-            )
+            raise ValueError(f"n_queries is {n_queries:,}, too many for just {len(data):,} rows")
         shuffle = shuffle or protocol == "paper"
         order = generator.permutation(len(data)) if shuffle else np.arange(len(data))
         query, database = order[:n_queries], order[n_queries:]
@@ -80,10 +78,7 @@ def _check_mixed(labels: np.ndarray, n_queries: int) -> None:
     found, generator = gap(parts), np.random.default_rng(0)
     by_chance = (gap(generator.permutation(parts)) for _ in range(20 + 200_000 // len(labels)))
     if all(found > chance + _MOST_GAP * (1 - chance) for chance in by_chance):
-        raise ValueError(
-            "the rows are sorted by class, or nearly so: the first ones have other classes than "
-            "the rest, which would make every score wrong; pass shuffle=True"
-        )
+        raise ValueError("the rows are sorted by class, which would skew scores; pass shuffle=True")
 
 
 def make_folds(rows: np.ndarray, n_folds: int = 5, seed: int = 0) -> list[Split]:

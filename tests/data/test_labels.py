@@ -67,11 +67,11 @@ def test_very_many_classes_stay_small():
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ([1, np.nan], "row 1 .* has nan"),
-        ([1, 2.5], "row 1 .* has 2.5"),
+        ([1, np.nan], "row 1 has nan"),
+        ([1, 2.5], "row 1 has 2.5"),
         (pd.Series(["a", None]), "row 1"),
-        (["a", np.nan], "row 1 .* has nan"),
-        ([1, None], "row 1 .* has None"),
+        (["a", np.nan], "row 1 has nan"),
+        ([1, None], "row 1 has None"),
         ([[0, 1], [np.nan, 0]], "NaN in row 1"),
         ([[1, 2, 3]], "class numbers go in a single column"),
         ([[0, -1], [1, -1]], "only 0 and 1, or only -1 and 1"),

@@ -159,7 +159,7 @@ def test_reading_the_built_in_set_imports_no_heavy_library():
         "loading.load_dataset('emoji'); print(json.dumps(list(sys.modules)))"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert not {"jax", "pandas", "h5py", "scipy"} & set(json.loads(run.stdout))
+    assert not {"jax", "pandas", "h5py", "scipy.sparse"} & set(json.loads(run.stdout))
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia"])

@@ -129,6 +129,31 @@ def test_json_in_its_usual_shapes(photos):
     assert read(photos, content, "a.jsonl").texts == ("1.5", "", "cut ?")
 
 
+def test_coco_as_published_with_its_object_classes(tmp_path):
+    kinds = [{"id": 18, "name": "dog"}, {"id": 1, "name": "person"}]
+    for part, objects in {"train": {1: [18, 1, 1], 2: []}, "val": {3: [18]}}.items():
+        images = [{"id": n, "file_name": f"COCO_{part}_{n}.jpg"} for n in objects]
+        captions = [{"image_id": n, "caption": f"photo {n}"} for n in objects]
+        instances = [
+            {"segmentation": [[1.5, 2], [3, 4]], "image_id": n, "category_id": kind}
+            for n, own in objects.items()
+            for kind in own
+        ]
+        files = {f"{part}2014/{image['file_name']}": "" for image in images}
+        for name, notes in {"captions": captions, "instances": instances}.items():
+            document = {"images": images, "annotations": notes, "categories": kinds}
+            files[f"annotations/{name}_{part}2014.json"] = json.dumps(document)
+        write_files(tmp_path, files)
+    with pytest.warns(UserWarning, match="no text from 2 files: annotations/instances"):
+        collection = read_collection(tmp_path, label_column="category")
+    assert collection.texts == ("photo 1", "photo 2", "photo 3")
+    assert collection.label_names == ("dog", "person")
+    assert collection.labels.tolist() == [[1, 1], [0, 0], [1, 0]]
+    one = tmp_path / "annotations" / "captions_val2014.json"
+    assert read_collection(tmp_path / "val2014", one, label_column="category").labels == ["dog"]
+    assert read_collection(tmp_path / "val2014", one).labels is None
+
+
 def test_coco(photos):
     notes = [(7, "A cat."), (9, "Gone."), (7, "It sleeps. \n"), (8, "Lost.")]
     document = {
@@ -296,10 +321,10 @@ def test_names_that_differ_only_in_case_or_unicode_form_stay_apart(photos):
         ("file,text\nC:/x/a.jpg,1\nC:/y/a.jpg,2\n", {}, "either could be 'a.jpg'"),
         ("file,kind\na.jpg,dog\nb.PNG,Dog.\n", {"label_column": "kind"}, "'dog' and 'Dog.'"),
         ("file,kind\na.jpg,\n", {"label_column": "kind"}, "is empty"),
-        ('{"file": "a.jpg"}\n{"file": ', {"name": "a.jsonl"}, "line 2.*not valid JSON"),
+        ('{"file": "a.jpg"}\n{"file": ', {"name": "a.jsonl"}, "cannot be read.*line 2"),
         ('{"file": "a.jpg", "text": {"en": "x"}}', {"name": "a.jsonl"}, "must be text"),
         ('{"images": [], "annotations": [{"image_id": 1}]}', {"name": "a.json"}, "no 'caption'"),
-        ("[" * 100_000, {"name": "a.json"}, "nested too deeply"),
+        ("[" * 100_000, {"name": "a.json"}, "cannot be read.*recursion"),
         ("PK", {"name": "a.xlsx"}, "a.xlsx cannot be read"),
     ],
     ids=lambda value: str(value)[:30],
@@ -337,6 +362,8 @@ def test_mirflickr(tmp_path, start):
     collection = read_collection(write_files(tmp_path, files) / start)
     assert [path.name for path in collection.paths] == ["im1.jpg", "im2.jpg", "im10.jpg"]
     assert collection.texts == ("sky, blue", "", "dog")
-    assert collection.label_names == ("dog", "sky")
-    assert collection.labels.tolist() == [[0, 1], [0, 0], [1, 1]]
+    assert collection.label_names == ("dog", "dog_r1", "sky")
+    assert collection.labels.tolist() == [[0, 0, 1], [0, 1, 0], [1, 0, 1]]
+    potential = read_collection(tmp_path / start, label_column="potential")
+    assert potential.labels.tolist() == [[0, 1], [0, 0], [1, 1]]
     assert collection.unmatched == ("im11.jpg",)

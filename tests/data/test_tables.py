@@ -55,6 +55,11 @@ def test_text_that_spills_past_the_last_name_is_joined(tmp_path):
         read(tmp_path / "a.csv", 'id,title,year\n1,"Two\nlines",2011\n2,Run,Jump,2012\n')
 
 
+def test_one_huge_row_is_refused_before_the_others_are_filled_out(tmp_path):
+    with pytest.raises(ValueError, match="a row of 10,001 cells"):
+        read(tmp_path / "a.csv", "id,title\n" + "1,x\n" * 10_000 + "2," * 10_000)
+
+
 def test_the_shop_table_loses_no_text(tmp_path, data_dir):
     with zipfile.ZipFile(data_dir / "shop_pictures.zip") as archive:
         (name,) = (name for name in archive.namelist() if name.endswith("styles.csv"))

@@ -9,8 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-import scipy.io
-import scipy.sparse
+import scipy
 
 from savh_jax.data.readers.files import Variable, reading
 
@@ -63,7 +62,8 @@ def _list_hdf5(path: Path) -> Iterator[Variable]:
             read = functools.partial(_read_hdf5, path, address, step < 0)
             is_array = isinstance(node, h5py.Dataset) and node.shape and node.dtype.kind in "biuf"
             if "MATLAB_sparse" in node.attrs:
-                yield Variable(path, key, _sparse_shape(node), read)
+                shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
+                yield Variable(path, key, shape, functools.partial(read, shape))
             elif is_array and kind != "char" and _NOT_NUMBERS.isdisjoint(node.attrs):
                 yield Variable(path, key, node.shape[::step], read)
 
@@ -84,23 +84,18 @@ def _walk(group: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
             yield from _walk(node, name + ("." if "MATLAB_class" in node.attrs else "/"))
 
 
-def _sparse_shape(node: Any) -> tuple[int, int]:
-    return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
-
-
-def _read_hdf5(path: Path, address: Any, reverse: bool) -> Any:
+def _read_hdf5(path: Path, address: Any, reverse: bool, shape: Any = None) -> Any:
     with reading(path), h5py.File(path) as file:
         node = file[address]
         if isinstance(node, h5py.Group):  # a sparse matrix of zeros has no values or indices
             parts = (node.get("data", []), np.int64(node.get("ir", [])), np.int64(node["jc"]))
-            return scipy.sparse.csc_array(parts, _sparse_shape(node))
+            return scipy.sparse.csc_array(parts, shape)
         if node.is_virtual or node.external:
             raise ValueError(f"the values of {node.name} are in other files; copy them into one")
-        if not all(map(h5py.h5z.filter_avail, node.filter_ids)):
-            raise ValueError(
-                f"{node.name} needs an HDF5 plug-in filter, one of {node.filter_ids}; import "
-                "hdf5plugin first, or save it with gzip"
-            )
+        storage = node.id.get_create_plist()
+        for code, *_ in map(storage.get_filter, range(storage.get_nfilters())):
+            if not h5py.h5z.filter_avail(code):
+                raise ValueError(f"it needs the plug-in filter {code}; import hdf5plugin first")
         if node.size and node.id.get_space_status() != h5py.h5d.SPACE_STATUS_ALLOCATED:
             notice = f"a part of {node.name} was never written, and reads as {node.fillvalue}"
             warnings.warn(f"{path}: {notice}", stacklevel=1)

@@ -6,7 +6,6 @@ The first lines show the separator, the header and which columns are data. NumPy
 import csv
 import itertools
 import re
-import statistics
 import unicodedata
 import warnings
 from collections import Counter
@@ -31,9 +30,9 @@ _MISSING = r"n/?a|null|none|[-+]?(nan|inf)|#[a-z/0]+[!?]?|[-?]?"
 _is_value = re.compile(rf"{_NUMBER}|[^\w#]*\d[\W\d]*\w?|{_MISSING}", re.IGNORECASE).fullmatch
 _is_id = re.compile(r"(?i:(.*[\W_])?idx?)|.*[a-z]I[dD]").fullmatch
 _names_rows = re.compile(r"|unnamed\d+|id|index|row|name|file|filename|path|imageid").fullmatch
-_names_labels = re.compile(r"(label|class|category|target)(e?s|id|idx|index|name|no)?").fullmatch
-_LONE_HEADINGS = ("categories", "species", "breed", "genre", "type", "kind", "group")
-_Lines = Iterator[tuple[int, str]]
+_LABELS = r"(label|class|category|target)(e?s|id|idx|index|name|no)?"
+_names_labels = re.compile(_LABELS).fullmatch
+_heads_labels = re.compile(rf"{_LABELS}|categories|species|breed|genre|type|kind|group").fullmatch
 
 
 def list_numeric(path: Path) -> list[Variable]:
@@ -42,7 +41,7 @@ def list_numeric(path: Path) -> list[Variable]:
     return [Variable(path, None, None, *read)]
 
 
-def _lines(path: Path) -> _Lines:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
     last = ""
     for number, line in enumerate(read_lines(path), 1):
         if line.count('"') % 2 and re.search(f'(^|[{SEPARATORS}])"', line):
@@ -64,7 +63,7 @@ def _counts(cells: list[str], *firsts: int) -> bool:
 class _Text:
     """A file's numbered lines, which can be read once, and the cells of the first 100."""
 
-    def __init__(self, path: Path, lines: _Lines) -> None:
+    def __init__(self, path: Path, lines: Iterator[tuple[int, str]]) -> None:
         self.path, self.top = path, list(itertools.islice(lines, 100)) or [(1, "")]
         self.lines = itertools.chain(self.top, lines)
         later = [line for _, line in self.top[len(self.top) // 3 :]]  # below any title
@@ -104,56 +103,49 @@ class _Text:
         fullest = max(self.rows[::-1], key=lambda row: sum(bool(_is_number(cell)) for cell in row))
         if not (columns := [column for column, cell in enumerate(fullest) if _is_number(cell)]):
             raise ValueError(f"{self.path} is not a table of numbers: its first lines have none")
-        is_data = [
-            not _most(not _is_value(row[c]) for c in columns) and any(row[c] for c in columns)
-            if len(row) == len(fullest)
-            else _most(map(_is_value, row))
-            for row in self.rows
-        ]
-        start = is_data.index(True)
-        row, below = self.rows[start], {c for row in self.rows[start + 1 :] for c in row}
+        for start, row in enumerate(self.rows):  # noqa: B007
+            cells = [row[column] for column in columns if column < len(row)]
+            if 2 * sum(map(bool, map(_is_value, cells))) + (len(row) == len(fullest)) > len(cells):
+                break
+        below = {cell for later in self.rows[start + 1 :] for cell in later}
         numbers, values = list(filter(_is_number, row)), "".join(filter(_is_number, below))
-        if (start and len(self.rows[start - 1]) == len(row)) or not (
-            values and _counts(numbers, 0)
-        ):
+        has_header = start and len(self.rows[start - 1]) == len(row)
+        if has_header or not (values and _counts(numbers, 0)):
             return start
         # pandas heads columns 0, 1, 2, ..., which is also what a row of data may hold.
         if any(_is_id(c) or _names_rows(column_key(c)) or _names_labels(c) for c in row):
             return start + 1
-        doubt = f"line {self.top[start][0]}, '0, 1, ...', could be column numbers or data"
-        advice = "put a line of column names above the data to settle it"
+        doubt = f"line {self.top[start][0]} could be column numbers or data"
         fractions = "." in values or "," in values
         if len(numbers) == 2 and fractions:
-            raise ValueError(f"{self.path}: {doubt}; {advice}")
+            raise ValueError(f"{self.path}: {doubt}; add a line of column names at the top")
         flags = set(values) <= {"0", "1"} and len(self.rows) > _NO_COINCIDENCE
         skip = len(numbers) > 2 and (fractions or flags or len(numbers) >= _NO_COINCIDENCE)
         if len(numbers) > 2:
-            self.say(f"{doubt}, and was {'left out' if skip else 'kept'}; {advice}")
+            self.say(f"{doubt}, and was {'left out' if skip else 'kept'}; name the columns")
         return start + skip
 
     def find_columns(self, header: list[str], rows: list[list[str]]) -> list[int]:
         """Return the columns that are data: not names, row numbers, ids or classes."""
         columns, keys = list(map(list, zip(*rows, strict=True))), list(map(column_key, header))
         keep = list(range(len(columns)))
-        if keep[1:] and not keys and len(rows) >= _NO_COINCIDENCE and _counts(columns[0], 0, 1):
-            self.say("left out the first column, which numbers the rows; a header would keep it")
-            return keep[1:]
-        for column in range(len(keys) or 1):
-            words = not _most(map(_is_value, columns[column]))
-            first, headed = column == keep[0], bool(keys and _names_rows(keys[column]))
-            if keep[1:] and ((headed and first) or (words and (headed or not column))):
-                keep.remove(column)
+        if not keys:
+            counts = len(rows) >= _NO_COINCIDENCE and _counts(columns[0], 0, 1)
+            if keep[1:] and counts:
+                self.say("left out the first column, as row numbers; a header would keep it")
+            return keep[counts or not _most(map(_is_value, columns[0])) :] or keep
         # Among f0, f1, f2, ..., a column of whole numbers under another name is not one more.
         numbered = len(keys) > 2 and _most(key[-1:].isdigit() for key in keys)
-        for column in keep.copy() if header and len(keep) > 1 else ():
-            if _names_labels(keys[column]):
-                raise ValueError(
-                    f"{self.path} has the column {header[column]!r} beside others; move the labels "
-                    "to a file of their own, or they would be read as a feature"
-                )
-            apart = numbered and not keys[column][-1:].isdigit()
-            if _is_id(header[column]) or (apart and all(map(str.isdigit, columns[column]))):
-                self.say(f"left out {header[column]!r} as an id or a class; rename it to keep it")
+        for column, (name, key, cells) in enumerate(zip(header, keys, columns, strict=True)):
+            words, apart = not _most(map(_is_value, cells)), numbered and not key[-1:].isdigit()
+            if keep == [column]:
+                break
+            if _names_labels(key):
+                raise ValueError(f"{self.path} has the column {name!r} among features; move it out")
+            if (_names_rows(key) and (words or column == keep[0])) or (words and not column):
+                keep.remove(column)
+            elif _is_id(name) or (apart and all(map(str.isdigit, cells))):
+                self.say(f"left out {name!r} as an id or a class; rename it to keep it")
                 keep.remove(column)
         return keep
 
@@ -183,19 +175,16 @@ class _Text:
 
     def labels(self) -> np.ndarray:
         """Read one column of class names or numbers, or else a matrix."""
-        firsts, last = [row[0] for row in self.rows[-_NO_COINCIDENCE:]], self.rows[-1]
-        has_ids = _most(map(is_picture_name, firsts)) or _most(map(str.isdigit, firsts))
+        firsts, last = [row[0] for row in self.rows], self.rows[-1]
+        distinct = len(set(firsts)) == len(firsts) >= _NO_COINCIDENCE
+        has_ids = _most(map(is_picture_name, firsts)) or (distinct and last[0].isdigit())
         if not (self.separator or has_ids or sum(bool(_is_number(cell)) for cell in last) > 1):
             self.separator = "\t"  # since names may hold spaces
         rows = [self.cells(line) for _, line in self.top]
-        width = statistics.mode(map(len, rows[::-1]))
-        headings = [
-            (number + 1, column)
-            for number, row in enumerate(rows[:5])
-            for column, key in enumerate(map(column_key, row))
-            if (_names_labels(key) or key in _LONE_HEADINGS) and len(row) == width
-            if rows.count(row) == 1
-        ]
+        width = Counter(map(len, rows[::-1])).most_common(1)[0][0]
+        tops = [(n, row) for n, row in enumerate(rows[:5], 1) if rows.count(row) == 1]
+        tops = [(n, list(map(column_key, row))) for n, row in tops if len(row) == width]
+        headings = [(n, keys.index(key)) for n, keys in tops for key in keys if _heads_labels(key)]
         is_matrix = width > 2 and set(last[1:]) <= {"0", "1"}
         if is_matrix or (width > 1 and not headings and _is_number(last[-1])):
             return self.matrix()

@@ -1,43 +1,54 @@
-"""NumPy's `.npy` and `.npz` files, and SciPy's sparse `.npz`. Nothing is ever unpickled."""
+"""Arrays that NumPy reads: `.npy`, `.npz` and LEAR's vector files. Nothing is ever unpickled."""
 
 import functools
-import zipfile
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import scipy
+from numpy.lib.npyio import NpzFile
 
 from savh_jax.data.readers.files import Variable, reading
 
-__all__ = ["CSR_PARTS", "FORMAT_VERSION", "list_npy", "list_npz"]
+__all__ = ["CSR_PARTS", "FORMAT_VERSION", "VECS_TYPES", "list_npy", "list_npz", "list_vecs"]
 
 FORMAT_VERSION = 1
 CSR_PARTS = ("data", "indices", "indptr", "shape")
+_SCIPY_PARTS = ("format", "row", "col", "coords", "offsets", "_is_array")
+VECS_TYPES = {".hvecs": "<u2", ".hvecs32": "<u4", ".fvec": "<f4", ".fvecs": "<f4"}
 
 
 def list_npy(path: Path) -> list[Variable]:
     """List the one array of a `.npy` file. It is mapped into memory, and stays on disk."""
     with reading(path), path.open("rb") as file:
-        return [Variable(path, None, _shape(file), functools.partial(_load, path))]
+        return [Variable(path, None, _shape(file), functools.partial(_read, path, None))]
+
+
+def list_vecs(path: Path) -> list[Variable]:
+    """List the matrix of a LEAR file. There is no header: a row is its length, then its values."""
+    with reading(path):
+        values = np.memmap(path, VECS_TYPES[path.suffix.lower()], "r")
+        lengths = values.view(f"<u{values.itemsize}")
+        if len(values) % (step := int(lengths[0]) + 1) or (lengths[::step] != step - 1).any():
+            raise ValueError(f"it is cut short, or not all its rows have {step - 1:,} values")
+    matrix = values.reshape(-1, step)[:, 1:]
+    return [Variable(path, None, matrix.shape, lambda: np.array(matrix))]
 
 
 def list_npz(path: Path) -> list[Variable]:
     """List the arrays of a `.npz` file. The parts of a sparse matrix are listed as one."""
-    with reading(path), zipfile.ZipFile(path) as archive:
-        keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-        shapes = {key: _shape(archive.open(f"{key}.npy")) for key in keys}
-    if "format_version" in shapes and (version := _load(path, "format_version")) != FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {version}; upgrade savh-jax to read it")
-    shapes.pop("format_version", None)
-    if {"format", "data", "shape"} <= shapes.keys():
-        return [_list_sparse(path, None)]
-    sparse = []
-    for prefix in [key.removesuffix("indptr") for key in keys if key.endswith("indptr")]:
-        if (parts := {prefix + part for part in CSR_PARTS}) <= shapes.keys():
-            shapes = {key: shape for key, shape in shapes.items() if key not in parts}
-            sparse.append(_list_sparse(path, prefix))
-    dense = [Variable(path, k, s, functools.partial(_load, path, k)) for k, s in shapes.items()]
-    return dense + sparse
+    with reading(path), NpzFile(path) as archive:
+        if (version := archive.get("format_version", 1)) != FORMAT_VERSION:
+            raise ValueError(f"it has format version {version}; upgrade savh-jax")
+        sparse = {key[:-6] for key in archive if key.endswith("indptr") or key == "format"}
+        sparse = {prefix for prefix in sparse if f"{prefix}shape" in archive}
+        shapes = {prefix: tuple(archive[f"{prefix}shape"].tolist()) for prefix in sorted(sparse)}
+        parts = {prefix + part for prefix in sparse for part in (*CSR_PARTS, *_SCIPY_PARTS)}
+        for key in (name[:-4] for name in archive.zip.namelist() if name.endswith(".npy")):
+            if key not in parts and key != "format_version":
+                shapes[key] = _shape(archive.zip.open(f"{key}.npy"))
+    readers = {key: functools.partial(_read, path, key) for key in shapes}
+    return [Variable(path, key.rstrip("/_") or None, shapes[key], readers[key]) for key in shapes]
 
 
 def _shape(file: IO[bytes]) -> tuple[int, ...]:
@@ -46,24 +57,12 @@ def _shape(file: IO[bytes]) -> tuple[int, ...]:
     return np.lib.format.read_array_header_2_0(file)[0]
 
 
-def _load(path: Path, key: str | None = None) -> Any:
+def _read(path: Path, key: str | None) -> Any:
     with reading(path):
-        if key is None:
-            return np.load(path, mmap_mode="r", allow_pickle=False)
-        with np.load(path, allow_pickle=False) as archive:
-            return archive[key]
-
-
-def _list_sparse(path: Path, prefix: str | None) -> Variable:
-    """List the CSR matrix whose parts start with `prefix`, or with `None` a whole SciPy file."""
-    import scipy.sparse
-
-    def read() -> Any:
-        with reading(path), np.load(path, allow_pickle=False) as archive:
-            if prefix is None:
-                return scipy.sparse.csr_array(scipy.sparse.load_npz(path))
-            *parts, shape = (archive[prefix + part] for part in CSR_PARTS)
-            return scipy.sparse.csr_array(tuple(parts), tuple(shape))
-
-    name = prefix or ""
-    return Variable(path, name.rstrip("/_") or None, (*_load(path, f"{name}shape").flat,), read)
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if key is None or key in loaded:
+            return loaded if key is None else loaded[key]
+        if not key and "format" in loaded:
+            return scipy.sparse.csr_array(scipy.sparse.load_npz(path))
+        *parts, shape = (loaded[key + part] for part in CSR_PARTS)
+        return scipy.sparse.csr_array(tuple(parts), tuple(shape))

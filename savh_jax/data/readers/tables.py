@@ -21,7 +21,9 @@ __all__ = ["SEPARATORS", "Table", "column_key", "read_json", "read_table"]
 SEPARATORS = "\t;|,"
 """The separators of tables, the one least likely to occur inside a value first."""
 
-_LINES_ABOVE_HEADER = 50
+_TOP_LINES = 50  # the header is among these
+_AS_TEXT: dict[str, Any] = {"header": None, "dtype": str, "na_filter": False}
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
 _Test = Callable[[str], bool]
 
 
@@ -51,20 +53,18 @@ def read_table(path: Path, is_header: _Test, is_file_name: _Test) -> Table:
         return _from_records(path, _read_records(path, is_file_name))
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         rows = _read_sheet(path)
-        start, header = _find_header(rows[:_LINES_ABOVE_HEADER], is_header, is_file_name)
+        start, header = _find_header(rows[:_TOP_LINES], is_header, is_file_name)
         return _from_cells(path, header, dict(enumerate(rows[start:], start + 1)), ",")
     lines = list(read_lines(path))
-
-    def top(separator: str) -> list[list[str]]:
-        return [line.replace('"', "").split(separator) for line in lines[:_LINES_ABOVE_HEADER]]
+    tops = {s: [line.replace('"', "").split(s) for line in lines[:_TOP_LINES]] for s in SEPARATORS}
 
     def evidence(separator: str) -> tuple[bool, int, int]:
-        rows = [row for row in top(separator) if len(row) > 1]
+        rows = [row for row in tops[separator] if len(row) > 1]
         named = sum(any(map(is_file_name, row)) for row in rows)
         return any(map(is_header, itertools.chain(*rows))), named, len(rows)
 
     separator = max(SEPARATORS, key=evidence)
-    start, header = _find_header(top(separator), is_header, is_file_name)
+    start, header = _find_header(tops[separator], is_header, is_file_name)
     if start:
         separator += " " * (len(header) > 1 and all(name[:1] == " " for name in header[1:]))
         header = _split(path, lines[start - 1], start, separator).get(start, [])
@@ -76,30 +76,23 @@ def read_table(path: Path, is_header: _Test, is_file_name: _Test) -> Table:
     return _from_cells(path, header, cells, separator)
 
 
-def read_json(path: Path, text: str | None = None, line: int = 1) -> Any:
-    """Parse a JSON file, or its `text` from `line` on. Numbers stay text, and NaN is `None`."""
-    text = read_text(path) if text is None else text
-    try:
-        return json.loads(text.rstrip(), parse_int=str, parse_float=str, parse_constant={}.get)
-    except json.JSONDecodeError as error:
-        raise ValueError(
-            f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}); .json is for "
-            "one document, and .jsonl for a record a line"
-        ) from None
-    except RecursionError:
-        raise ValueError(f"{path} is nested too deeply to be a table") from None
+def read_json(path: Path) -> Any:
+    """Parse JSON, or JSON Lines into a list. Numbers stay text, and NaN is `None`."""
+    text = read_text(path)
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        text = "[" + ",\n".join(line.strip() or "{}" for line in text.split("\n")) + "]"
+    # COCO's outlines are most of its files, and would take gigabytes as Python objects.
+    text = re.sub(r'(?<=[{ ,]"segmentation": )\[\[[^"{}]*\]\]', "0", text)
+    with reading(path):
+        return _JSON.decode(text)
 
 
 def _read_records(path: Path, is_file_name: _Test) -> Any:
     if path.suffix.lower() == ".parquet":
         with reading(path):
-            import pyarrow.parquet
+            import pyarrow.parquet as pq
 
-            records = pyarrow.parquet.read_table(path).to_pylist()
-        return read_json(path, json.dumps(records, default=str))
-    if path.suffix.lower() != ".json":
-        lines = enumerate(read_lines(path), 1)
-        return [read_json(path, line, number) for number, line in lines if line.strip()]
+            return _JSON.decode(json.dumps(pq.read_table(path).to_pylist(), default=str))
     if not isinstance(document := read_json(path), dict):
         return document
     if "images" in document and "annotations" in document:
@@ -114,28 +107,24 @@ def _read_records(path: Path, is_file_name: _Test) -> Any:
 
 
 def _coco_records(path: Path, document: dict[str, Any]) -> list[dict[str, Any]]:
+    """Give each annotation a row, with its `caption`, or in `instances_*.json` its `category`."""
     try:
         images = {image["id"]: image for image in document["images"]}
         if len(images) < len(document["images"]):
             raise ValueError(f"{path} gives one id to several entries of 'images'")
+        names = {kind["id"]: {"category": kind["name"]} for kind in document.get("categories", ())}
         return [
             images.get(note["image_id"], {"file_name": f"(image_id {note['image_id']})"})
-            | {"caption": note["caption"]}
+            | (names.get(note.get("category_id")) or {"caption": note["caption"]})
             for note in document["annotations"]
         ]
     except (KeyError, TypeError) as error:
-        found = f"an entry has no {error}" if isinstance(error, KeyError) else "it has other types"
-        raise ValueError(
-            f"{path} is not COCO caption JSON, whose images have 'id' and 'file_name' and whose "
-            f"annotations have 'image_id' and 'caption': {found}"
-        ) from None
+        raise ValueError(f"{path} is not COCO's JSON: an entry has no {error}") from None
 
 
 def _from_records(path: Path, records: Any) -> Table:
     if not isinstance(records, list) or not all(isinstance(item, dict) for item in records):
-        raise ValueError(
-            f'{path} must hold records such as {{"file_name": "a.jpg", "caption": "a cat"}}'
-        )
+        raise ValueError(f'{path} must hold records like {{"file_name": "a.jpg", "text": "a cat"}}')
     first: dict[str, str] = {}
     written = list(dict.fromkeys(itertools.chain(*records)))
     names = {name: first.setdefault(column_key(name), name) for name in written}
@@ -149,7 +138,7 @@ def _read_sheet(path: Path) -> list[list[str]]:
     import pandas as pd
 
     with reading(path):
-        book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
+        book = pd.read_excel(path, None, engine="calamine", **_AS_TEXT)
     names = [name for name, sheet in book.items() if sheet.size]
     if len(names) > 1:
         warnings.warn(f"{path}: read the sheet {names[0]!r}, and not {names[1:]}", stacklevel=1)
@@ -184,21 +173,15 @@ def _split(path: Path, text: str, first: int, separator: str) -> dict[int, list[
     if (stray := re.search(opening, bare)) and separator != "\t":
         number = first + len(re.findall("[\r\n]", bare[: stray.start()]))
         raise ValueError(f"{path}, line {number} has a quotation mark that is not closed")
-    width = 1 + max(line.count(separator[0]) for line in (text if stray else bare).split("\n"))
+    widths = [1 + line.count(separator[0]) for line in (text if stray else bare).split("\n")]
+    if max(widths) * len(widths) > 10**7 + 10 * len(text):  # pandas fills out the shorter rows
+        raise ValueError(f"{path} has a row of {max(widths):,} cells among far shorter ones")
+    form = {"sep": separator[0], "skipinitialspace": padded, "names": range(max(widths))}
+    form |= {"quoting": csv.QUOTE_NONE if stray else csv.QUOTE_MINIMAL, "skip_blank_lines": False}
     with reading(path):
-        rows = pd.read_csv(
-            io.StringIO(text),
-            sep=separator[0],
-            names=range(width),
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=padded,
-            quoting=csv.QUOTE_NONE if stray else csv.QUOTE_MINIMAL,
-            low_memory=False,
-        ).to_numpy()
+        rows = pd.read_csv(io.StringIO(text), **form, **_AS_TEXT).to_numpy().tolist()
     numbers = itertools.accumulate((1 + "".join(row).count("\n") for row in rows), initial=first)
-    return dict(zip(numbers, rows.tolist(), strict=False))
+    return dict(zip(numbers, rows, strict=False))
 
 
 def _from_cells(path: Path, header: list[str], rows: dict[int, list[str]], separator: str) -> Table:
