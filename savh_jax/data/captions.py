@@ -141,7 +141,7 @@ def _values(path: Path, row: dict[str, Any], key: str) -> list[str]:
         value = ast.literal_eval(text)  # as pandas writes a list of tags into a CSV file
     items: list[Any] = value if isinstance(value, list) else [value]
     if all(isinstance(item, dict) and "raw" in item for item in items):  # Karpathy's sentences
-        items = ["\n".join(clean_text(str(item["raw"])) for item in items)]
+        items = ["\n".join(clean_text(str(item["raw"] or "")) for item in items)]
     if any(isinstance(item, dict | list) for item in items):
         raise ValueError(f"{path}: {key!r} must be text or a list of text, not {value!s:.80}")
     return [text for item in items if item is not None and (text := clean_text(str(item)))]

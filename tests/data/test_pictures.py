@@ -209,8 +209,21 @@ def test_other_usual_tables_are_found_but_yield_to_a_csv(photos, name, write):
         assert read_collection(photos).texts == ("first", "", "")
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,title,,year\nb,Dog,,2012\na,White, Blue,2011\n", "line 3: left out a column with no"),
+        ("a.jpg#0\tA cat asleep\ttrain\n" * 2, "line 1 has 3 cells"),
+    ],
+)
+def test_cells_that_belong_to_no_column_are_pointed_out(photos, content, message):
+    with pytest.warns(UserWarning, match=message) as said:
+        read(photos, content)
+    assert len(said) == 1
+
+
 def test_karpathy_splits(photos):
-    sentences = [{"tokens": ["a", "cat"], "raw": "A cat. "}, {"tokens": [], "raw": "It sleeps."}]
+    sentences = [{"tokens": ["a", "cat"], "raw": "A cat. "}, {"raw": "It sleeps."}, {"raw": None}]
     images = [
         {"filepath": "sub", "filename": "é.jpg", "split": "val", "sentences": sentences},
         {"filepath": "val", "filename": "c.jpg", "split": "train", "sentences": sentences[:1]},

@@ -197,12 +197,18 @@ def _from_cells(path: Path, header: list[str], rows: dict[int, list[str]], separ
         for number, cells in spilt.items():
             # Text that was cut at its own commas goes on with a space, or is the longest column's.
             spaced = [cell.startswith(" ") for cell in cells]
-            certain = width == 2 or (all(spaced[width:]) and not any(spaced[:width]))
+            certain = (width == 2 and separator != "\t") or (
+                all(spaced[width:]) and not any(spaced[:width])
+            )
             problem = f"{path}, line {number} has {len(cells)} cells, but the header has {width}"
             if not certain and (any(spaced[:width]) or lengths[-1] < max(lengths)):
                 raise ValueError(f"{problem}; name every column, and quote text with a separator")
             if not certain and len(cells) > room:
                 warnings.warn(f"{problem}; the rest was taken as {header[-1]!r}", stacklevel=1)
+                room = max(map(len, spilt.values()))  # once is enough
             cells[width - 1 :] = [separator.join(cells[width - 1 :])]
     names = [name.strip() for name in header]
+    for column in (column for column in range(1, width) if not names[column]):
+        if lines := [n for n, cells in rows.items() if "".join(cells[column : column + 1]).strip()]:
+            warnings.warn(f"{path}, line {lines[0]}: left out a column with no name", stacklevel=1)
     return Table(names, [dict(zip(names, cells, strict=False)) for cells in rows.values()])
