@@ -31,6 +31,7 @@ pytestmark = pytest.mark.filterwarnings("error")
         "index,file,path,a,b,c\n0,a.jpg,x/a.jpg,0.1,-2,3\n1,b.jpg,x/b.jpg,4,5.5,6\n",
         ",0,1,2\n0,0.1,-2,3\n1,4,5.5,6\n",
         "a,b,c,file\n0.1,-2,3,a.jpg\n4,5.5,6,b.jpg\n",
+        " 0 1 2\n0 0.1 -2 3\n1 4 5.5 6\n",
         "ID,a,b,c\n17,0.1,-2,3\n18,4,5.5,6\n",
         "001.jpg,0.1,-2,3\n002.jpg,4,5.5,6\n",
         '"V1" "V2" "V3"\n"1" 0.1 -2 3\n"2" 4 5.5 6\n',

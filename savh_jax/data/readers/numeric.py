@@ -70,6 +70,8 @@ class _Text:
         usual = (mark for mark in SEPARATORS if not _most(mark not in line for line in later))
         self.separator = next(usual, None)
         self.rows = [self.cells(line) for _, line in self.top]
+        if len(self.rows[0]) + 1 == len(self.rows[-1]) and self.top[0][1].startswith(" "):
+            self.rows[0].insert(0, "")  # pandas gives its index no heading, even between spaces
 
     def cells(self, line: str) -> list[str]:
         quoted = self.separator and '"' in line and len(line) < csv.field_size_limit()
@@ -109,8 +111,7 @@ class _Text:
                 break
         below = {cell for later in self.rows[start + 1 :] for cell in later}
         numbers, values = list(filter(_is_number, row)), "".join(filter(_is_number, below))
-        has_header = start and len(self.rows[start - 1]) == len(row)
-        if has_header or not (values and _counts(numbers, 0)):
+        if (start and len(self.rows[start - 1]) == len(row)) or not (below and _counts(numbers, 0)):
             return start
         # pandas heads columns 0, 1, 2, ..., which is also what a row of data may hold.
         if any(_is_id(c) or _names_rows(column_key(c)) or _names_labels(c) for c in row):

@@ -1,12 +1,12 @@
 """Arrays that NumPy reads: `.npy`, `.npz` and LEAR's vector files. Nothing is ever unpickled."""
 
 import functools
+import zipfile
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import scipy
-from numpy.lib.npyio import NpzFile
 
 from savh_jax.data.readers.files import Variable, reading
 
@@ -37,16 +37,16 @@ def list_vecs(path: Path) -> list[Variable]:
 
 def list_npz(path: Path) -> list[Variable]:
     """List the arrays of a `.npz` file. The parts of a sparse matrix are listed as one."""
-    with reading(path), NpzFile(path) as archive:
+    with reading(path), zipfile.ZipFile(path) as members, np.load(path) as archive:
         if (version := archive.get("format_version", 1)) != FORMAT_VERSION:
             raise ValueError(f"it has format version {version}; upgrade savh-jax")
         sparse = {key[:-6] for key in archive if key.endswith("indptr") or key == "format"}
         sparse = {prefix for prefix in sparse if f"{prefix}shape" in archive}
         shapes = {prefix: tuple(archive[f"{prefix}shape"].tolist()) for prefix in sorted(sparse)}
         parts = {prefix + part for prefix in sparse for part in (*CSR_PARTS, *_SCIPY_PARTS)}
-        for key in (name[:-4] for name in archive.zip.namelist() if name.endswith(".npy")):
+        for key in (name[:-4] for name in members.namelist() if name.endswith(".npy")):
             if key not in parts and key != "format_version":
-                shapes[key] = _shape(archive.zip.open(f"{key}.npy"))
+                shapes[key] = _shape(members.open(f"{key}.npy"))
     readers = {key: functools.partial(_read, path, key) for key in shapes}
     return [Variable(path, key.rstrip("/_") or None, shapes[key], readers[key]) for key in shapes]
 
