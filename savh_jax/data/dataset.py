@@ -26,8 +26,7 @@ class Split:
         for name in ("query", "database", "train"):
             object.__setattr__(self, name, _as_rows(getattr(self, name), name))
         for name, rows in (("database", self.database), ("training set", self.train)):
-            shared = np.intersect1d(self.query, rows)
-            if shared.size:
+            if (shared := np.intersect1d(self.query, rows)).size:
                 raise ValueError(
                     f"row {shared[0]} is a query and is also in the {name} "
                     f"({shared.size:,} such rows); that would inflate every score"

@@ -37,10 +37,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise ModuleNotFoundError(
-            f"reading {path} needs the 'tables' extra (pyarrow and python-calamine); install it "
-            "from savh_jax's folder with: pip install '.[tables]'"
-        ) from None
+        advice = "install it from savh_jax's folder with: pip install '.[tables]'"
+        raise ModuleNotFoundError(f"reading {path} needs the 'tables' extra; {advice}") from None
     except Exception as error:  # a parser that meets bad bytes may raise anything
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise ValueError(f"{path} cannot be read: {cause}") from None

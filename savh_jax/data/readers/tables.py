@@ -145,9 +145,7 @@ def _read_sheet(path: Path) -> list[list[str]]:
     return book[names[0]].to_numpy().tolist() if names else []
 
 
-def _find_header(
-    rows: list[list[str]], is_header: _Test, is_file_name: _Test
-) -> tuple[int, list[str]]:
+def _find_header(rows: list, is_header: _Test, is_file_name: _Test) -> tuple[int, list[str]]:
     """Return how many rows stand above the first picture's, and the header's cells."""
     end = next((i for i, row in enumerate(rows) if row[1:] and any(map(is_file_name, row))), None)
     # A title may hold a column's name too, but it has fewer cells than the header.
@@ -167,9 +165,8 @@ def _split(path: Path, text: str, first: int, separator: str) -> dict[int, list[
     opening = rf'(?<![^\n{mark}]){" *" * padded}"'
     # With whole quoted cells taken out, a cell can start with a quotation mark only by mistake, or
     # between tabs, which scripts write with no quoting.
-    bare = re.sub(
-        rf'{opening}(?:[^"]|"")*+" *(?![^\n{mark}])', lambda m: "\r" * m[0].count("\n"), text
-    )
+    quoted = rf'{opening}(?:[^"]|"")*+" *(?![^\n{mark}])'
+    bare = re.sub(quoted, lambda cell: "\r" * cell[0].count("\n"), text)
     if (stray := re.search(opening, bare)) and separator != "\t":
         number = first + len(re.findall("[\r\n]", bare[: stray.start()]))
         raise ValueError(f"{path}, line {number} has a quotation mark that is not closed")
