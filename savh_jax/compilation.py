@@ -7,6 +7,9 @@ from typing import Any
 
 import jax
 
+from savh_jax.storage.compiled import heal_cache
+from savh_jax.storage.outputs import is_url, local_path
+
 __all__ = ["COMPILER_OPTIONS", "default_devices", "enable_compilation_cache", "on_cpu"]
 
 COMPILER_OPTIONS = {
@@ -40,7 +43,7 @@ def _default_device() -> Any:
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
-def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path:
+def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path | str:
     """Keep compiled programs between processes. Call it before the first fit, sweep or search.
 
     The commands do this themselves. In Python it is your choice, as it changes a global of JAX.
@@ -48,13 +51,16 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
     Args:
         folder: by default the one that JAX already has (`JAX_COMPILATION_CACHE_DIR`), or else
             `savh_jax/compiled` under `XDG_CACHE_HOME` or `~/.cache`, which is kept under 2 GB.
+            If JAX has a URL, such as a bucket's, nothing is changed.
 
     Raises:
         PermissionError: if others can write to the folder, and so could run code as you.
     """
     chosen = folder or jax.config.values["jax_compilation_cache_dir"]
+    if chosen and not folder and is_url(chosen):
+        return chosen
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    path = Path(chosen or home / "savh_jax" / "compiled").expanduser().resolve()
+    path = local_path(chosen or home / "savh_jax" / "compiled").resolve()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = path.stat()
     if os.name == "posix" and (
@@ -65,4 +71,5 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     if not chosen:
         jax.config.update("jax_compilation_cache_max_size", _MAX_BYTES)
+    heal_cache(path, evicts=jax.config.values["jax_compilation_cache_max_size"] != -1)
     return path

@@ -1,13 +1,16 @@
 """Agreement between the processes of a `jax.distributed` run. All must make each call together."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
-__all__ = ["agreed", "in_step", "to_host"]
+__all__ = ["agreed", "in_step", "is_preempted", "on_all_hosts", "to_host"]
+
+_steps = itertools.count()
 
 
 def agreed(value: int) -> int:
@@ -17,6 +20,22 @@ def agreed(value: int) -> int:
     from jax.experimental.multihost_utils import broadcast_one_to_all
 
     return int(broadcast_one_to_all(np.int32(value)))
+
+
+def on_all_hosts(holds: bool) -> bool:
+    """Say whether something holds in every process. It is also a barrier."""
+    from jax.experimental.multihost_utils import process_allgather
+
+    return bool(process_allgather(np.bool_(holds)).all())
+
+
+def is_preempted() -> bool:
+    """Say, at the same call in all processes, that one of several has been sent SIGTERM."""
+    if jax.process_count() == 1 or not jax.config.values["jax_enable_preemption_service"]:
+        return False
+    from jax.experimental.multihost_utils import reached_preemption_sync_point
+
+    return reached_preemption_sync_point(next(_steps))
 
 
 @contextlib.contextmanager

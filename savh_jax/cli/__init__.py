@@ -15,6 +15,7 @@ import typer
 
 import savh_jax
 from savh_jax.cli.output import printable, set_up_streams
+from savh_jax.storage.signals import sigterm_as_interrupt
 
 __all__ = ["main"]
 
@@ -45,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status. A user's mistake gives one line and 2."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     set_up_streams()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), sigterm_as_interrupt():
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
             status = _app()(arguments or ["--help"], prog_name="savh", standalone_mode=False) or 0

@@ -92,6 +92,10 @@ def write_contents(archive: Archive, contents: Contents) -> Contents:
 
 def read_contents(archive: Archive, *, features: bool) -> Contents:
     """Undo `write_contents`. No stored code is run."""
+    return archive.consistently(lambda: _read(archive, features))
+
+
+def _read(archive: Archive, features: bool) -> Contents:
     about = archive.manifest()["about"]
     get_method(about["method"])  # defines the types of its model
     tree = archive.read(only=None if features else _FOR_SEARCH)

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import errno
 import io
 import json
 import math
@@ -16,7 +17,7 @@ import numpy as np
 
 from savh_jax.storage.outputs import StrPath, check_output
 
-__all__ = ["as_csv", "as_json", "copy_access", "replacing", "write_text"]
+__all__ = ["as_csv", "as_json", "copy_access", "replacing", "sync", "write_text"]
 
 
 @contextlib.contextmanager
@@ -46,6 +47,20 @@ def write_text(path: StrPath, text: str) -> None:
     """Replace `path` with `text` in UTF-8."""
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk, where a system can tell."""
+    if os.name != "posix" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def copy_access(old: Path, new: Path) -> None:

@@ -3,14 +3,18 @@
 import contextlib
 import json
 import os
+import secrets
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
 
-from savh_jax.hosts import agreed, in_step, to_host
+from savh_jax.hosts import agreed, in_step, is_preempted, on_all_hosts, to_host
 from savh_jax.storage.archive import Archive
+from savh_jax.storage.arrays import import_orbax
+from savh_jax.storage.manifest import DamageError
+from savh_jax.storage.signals import sigterm_as_interrupt
 
 __all__ = ["Journal", "open_journal", "saved_identity"]
 
@@ -42,6 +46,9 @@ class Journal:
         """Set an entry, and save all of them if enough work has been done since the last save."""
         self._entries[name] = tree
         self._unsaved = True
+        if self.is_saved and is_preempted():
+            self.save()
+            raise KeyboardInterrupt("SIGTERM")
         if self.is_saved and agreed(time.monotonic() >= self._next_save):
             self.save()
 
@@ -64,40 +71,71 @@ class Journal:
 
 @contextlib.contextmanager
 def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> Iterator[Journal]:
-    """Hold the checkpoint folder `path` for one run, and save at its end or on Ctrl-C.
+    """Hold the checkpoint folder `path` for one run, and save at its end, on Ctrl-C or SIGTERM.
 
     Args:
         path: a new folder, or one written under the same `identity`.
         identity: all that the entries depend on, as JSON values.
     """
-    import orbax.checkpoint  # noqa: F401  (its import must not count as the time of a save)
-
     archive = Archive(path, "checkpoint", FORMAT_VERSION)
     identity = json.loads(json.dumps(identity))
+    import_orbax()  # it must not count as the time of a save
     with contextlib.ExitStack() as stack:
-        with in_step():  # every host has read the folder before the first one writes
+        if jax.process_count() == 1:  # among several, `put` asks JAX, which has its own handler
+            stack.enter_context(sigterm_as_interrupt())
+        with in_step():
             if jax.process_index() == 0:
                 stack.enter_context(archive.locked())
+        _check_shared(archive)
+        with in_step():  # every host has read the folder before the first one writes
             if archive.exists():
                 _check_identity(archive, identity)
             journal = Journal(archive, identity)
         try:
             yield journal
+            journal.save()
+            with in_step():  # even with no entries, the folder now belongs to this run
+                if jax.process_index() == 0 and not archive.exists():
+                    archive.write({}, about=identity)
         except KeyboardInterrupt:
             if jax.process_count() == 1:
                 journal.save()
             raise
-        journal.save()
 
 
 def saved_identity(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The `identity` of the checkpoint at `path`; empty if nothing has been saved there."""
     archive = Archive(path, "checkpoint", FORMAT_VERSION)
-    return archive.manifest()["about"] if archive.exists() else {}
+    return _identity_of(archive) if archive.exists() else {}
+
+
+def _identity_of(archive: Archive) -> dict[str, Any]:
+    about = archive.manifest()["about"]
+    if not isinstance(about, dict):
+        raise DamageError(archive.path, "it does not say what it is a checkpoint of")
+    return about
+
+
+def _check_shared(archive: Archive) -> None:
+    """Refuse a folder that is not the same one on every host, by leaving a mark in it."""
+    if jax.process_count() == 1:
+        return
+    mark = archive.path / f"arrays-{agreed(secrets.randbits(31)):032x}.mark"  # a save clears it up
+    with in_step():
+        if jax.process_index() == 0:
+            mark.touch()
+    is_shared = on_all_hosts(mark.exists())
+    if jax.process_index() == 0:
+        mark.unlink()
+    if not is_shared:
+        raise OSError(
+            f"{archive.path} is not the same folder on every host, so they could not agree on what "
+            "is done; keep the checkpoint on a shared disk or a mounted bucket"
+        )
 
 
 def _check_identity(archive: Archive, identity: Mapping[str, Any]) -> None:
-    stored = archive.manifest()["about"]
+    stored = _identity_of(archive)
     changes = [
         f"{name} was {stored.get(name)!r} and is now {identity.get(name)!r}"
         for name in {**stored, **identity}

@@ -124,7 +124,7 @@ def _check_writable(path: Path, real: Path) -> None:
                 continue
             if stat.S_ISDIR(mode):
                 return tempfile.TemporaryFile(dir=place).close()
-            if not os.access(place, os.W_OK):
-                raise PermissionError("it is read-only")
+            if stat.S_ISREG(mode):
+                os.close(os.open(place, os.O_WRONLY))
     except OSError as error:
         raise type(error)(f"cannot write {path}: {error.strerror or error}") from None

@@ -10,7 +10,7 @@ import numpy as np
 
 from savh_jax.records import STORED_TYPES
 
-__all__ = ["describe", "rebuild", "templates"]
+__all__ = ["check_keys", "describe", "rebuild", "templates"]
 
 
 def describe(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
@@ -22,7 +22,7 @@ def describe(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
         if isinstance(node, np.ndarray | np.generic | jax.Array):
             array = np.asarray(node, order="C")
             if array.dtype.kind not in "biuf":
-                raise TypeError(f"cannot store an array of {array.dtype}; use a list")
+                raise ValueError(f"cannot store an array of {array.dtype}; use a list")
             entry = {"dtype": array.dtype.name, "shape": array.shape, "crc32": _crc(array)}
             if array.size:  # Orbax cannot hold an empty array
                 entry["key"] = key = f"a{len(arrays)}"
@@ -39,7 +39,7 @@ def describe(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
             return [visit(item) for item in node]
         if isinstance(node, tuple):
             return {"tuple": [visit(item) for item in node]}
-        raise TypeError(f"cannot store a {type(node).__name__}; mark its class with @stored")
+        raise ValueError(f"cannot store a {type(node).__name__}; mark its class with @stored")
 
     return visit(tree), arrays
 
@@ -54,6 +54,13 @@ def templates(description: Any) -> Iterator[tuple[str, np.ndarray]]:
                 yield from templates(part)
 
 
+def check_keys(description: Any) -> None:
+    """Refuse a description whose arrays are not numbered as `describe` numbers them."""
+    keys = [key for key, _ in templates(description)]
+    if sorted(keys) != sorted(f"a{number}" for number in range(len(keys))):
+        raise ValueError("an array is missing from its description, or is there twice")
+
+
 def rebuild(description: Any, arrays: Mapping[str, Any]) -> Any:
     """Undo `describe`, with NumPy arrays as leaves. Only `@stored` types are ever built."""
     match description:
@@ -66,11 +73,17 @@ def rebuild(description: Any, arrays: Mapping[str, Any]) -> Any:
         case {"record": name, "fields": fields}:
             return STORED_TYPES[name](**{k: rebuild(v, arrays) for k, v in fields.items()})
         case {"array": entry}:
-            values = arrays[entry["key"]] if "key" in entry else []
-            array = np.asarray(values, entry["dtype"], order="C").reshape(entry["shape"])
+            shape, dtype = tuple(entry["shape"]), np.dtype(entry["dtype"])
+            array = np.asarray(
+                arrays[entry["key"]] if all(shape) else np.zeros(shape, dtype), order="C"
+            )
+            if (array.shape, array.dtype) != (shape, dtype):
+                raise ValueError("an array does not match its description")
             if _crc(array) != entry["crc32"]:
                 raise ValueError("an array does not match its checksum")
             return array
+        case dict():
+            raise KeyError(next(iter(description), None))
     return description
 
 

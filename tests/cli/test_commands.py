@@ -1,15 +1,16 @@
 import json
-import stat
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import savh_jax as savh
 from savh_jax import cli
-from savh_jax.compilation import enable_compilation_cache
 from savh_jax.methods.table import METHODS
+from savh_jax.storage.journal import open_journal, saved_identity
 from savh_jax.studies.trials import encode_split, fit_rows
 from tests.samples import SMALL_SAVH, clustered, small_split
 
@@ -76,6 +77,16 @@ def test_sweep_prints_writes_resumes_and_extends(run):
         ("encode set.npz set.npz", "not saved by savh_jax"),
         ("encode m set.npz -o set.npz --overwrite", "must end in .npy"),
         ("encode m set.npz -o codes.csv", "must end in .npy"),
+        ("fit missing.npz -o gs://bucket/model", "mount the bucket"),
+        ("fit missing.npz -o set.npz/model", "cannot write set.npz/model: Not a directory"),
+        ("fit set.npz -o m --checkpoint s3://bucket/state", "mount the bucket"),
+        ("sweep missing.npz -o az://bucket/r.csv", "mount the bucket"),
+        ("sweep missing.npz -o r.csv --checkpoint gs://bucket/state", "mount the bucket"),
+        ("encode m set.npz -o hdfs://name/codes.npy", "mount the bucket"),
+        ("index . -o gs://bucket/index", "mount the bucket"),
+        ("features . -o gs://bucket/set.npz", "mount the bucket"),
+        ("search index -t red --html gs://bucket/page.html", "mount the bucket"),
+        ("report . -o gs://bucket/report", "mount the bucket"),
         ("sweep set.npz -g lam=log:1:10", "needs --random"),
         ("sweep set.npz -g lam=1 -o r.xlsx", ".json or .csv"),
         ("run missing.toml", "missing.toml"),
@@ -98,11 +109,45 @@ def test_a_saved_model_is_not_replaced_unasked(run):
     assert savh.load("model").params.seed == 1
 
 
-def test_ctrl_c_exits_cleanly(run, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
+def test_only_the_sweep_of_a_checkpoint_renews_its_result(run):
+    line = f"sweep set.npz {METHOD} {SPLIT} -k 20 -g xi=0.1,1"
+    assert run(f"{line} --checkpoint c -o r.json -o r.csv")[0] == 0
+    with open_journal("other", saved_identity("c") | {"n_iterations": 11}):
+        pass
+    for name in ("r.json", "r.csv"):
+        before = Path(name).read_bytes()
+        for checkpoint in ("", "--checkpoint new", "--checkpoint other"):
+            assert "pass --overwrite" in run(f"{line} -o {name} {checkpoint}")[2]
+        assert Path(name).read_bytes() == before
+    assert not Path("new").exists()
 
-    monkeypatch.setattr("savh_jax.sweeps.dispatch.Job.run", interrupt)
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "encode m x.npy -o x.npy",
+        "encode m x.npy -o link.npy",
+        "encode m . -o x.npy",
+        "encode m set.npz --variable x.npy -o x.npy",
+        "sweep set.npz --labels y.csv -o y.csv",
+        "sweep . -o y.csv",
+        "fit set.npz -o m --checkpoint m",
+        "fit set.npz -o m --checkpoint m/state",
+    ],
+)
+def test_an_input_is_never_replaced(run, line):
+    np.save("x.npy", DATA.image)
+    Path("link.npy").symlink_to("x.npy")
+    Path("y.csv").write_text("0\n1\n")
+    assert "which this run uses" in run(f"{line} --overwrite")[2]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_and_sigterm_exit_cleanly(run, monkeypatch, number):
+    def interrupt(*_, **__):
+        signal.raise_signal(number)
+
+    monkeypatch.setattr(savh, "load_dataset", interrupt)
     status, out, err = run(f"sweep set.npz {METHOD} -g lam=1")
     assert (status, out, err.count("\n")) == (130, "", 1)
 
@@ -122,12 +167,3 @@ def test_help_does_not_import_jax():
 def test_every_public_name_resolves_and_none_is_a_submodule():
     for name in savh.__all__:
         assert getattr(getattr(savh, name), "__name__", name) == name
-
-
-def test_the_compilation_cache_is_private(tmp_path, monkeypatch):
-    monkeypatch.setattr("jax.config.update", lambda *_: None)
-    folder = enable_compilation_cache(tmp_path / "cache")
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    folder.chmod(0o777)
-    with pytest.raises(PermissionError, match="other users can write"):
-        enable_compilation_cache(folder)

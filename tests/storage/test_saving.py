@@ -107,7 +107,10 @@ def test_nothing_but_a_model_is_ever_replaced(models, tmp_path):
     assert len(savh.load(tmp_path / "index")) == 2
 
 
-@pytest.mark.parametrize("step", ["orbax.checkpoint.v1.save", "os.fsync", "pathlib.Path.replace"])
+@pytest.mark.parametrize(
+    "step",
+    ["orbax.checkpoint.PyTreeCheckpointHandler.finalize", "os.fsync", "pathlib.Path.replace"],
+)
 def test_an_interrupted_save_leaves_the_old_model(models, tmp_path, monkeypatch, step):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -25,13 +25,13 @@ if "port" in options:
 import numpy as np  # noqa: E402
 
 import savh_jax as savh  # noqa: E402
-from savh_jax.storage import archive, journal  # noqa: E402
+from savh_jax.storage import archive, arrays, journal  # noqa: E402
 from tests.samples import clustered, small_split  # noqa: E402
 from tests.sweeps import probe  # noqa: E402
 
 MOMENTS = {
     "between saves": (journal.Journal, "put"),
-    "while writing the arrays": (os, "rename"),
+    "while writing the arrays": (arrays.import_orbax().PyTreeCheckpointHandler, "finalize"),
     "before the commit": (Path, "replace"),
     "before clearing up": (archive.Archive, "_remove_unused"),
 }
