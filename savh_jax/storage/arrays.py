@@ -36,10 +36,17 @@ def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def save(folder: Path) -> None:
-        # Orbax finds the parts of a database with a pattern that it makes from the unescaped path.
-        handler = _handler(use_ocdbt=not glob.has_magic(str(folder)), use_zarr3=True)
+        # Orbax writes NumPy arrays in the first process alone, and merges them into one database by
+        # a pattern that it makes from the unescaped path.
+        is_first = jax.process_index() == 0
+        as_database = is_first and not glob.has_magic(str(folder))
+        handler = _handler(use_ocdbt=as_database, use_zarr3=True)
         handler.save(folder, arrays)
-        handler.finalize(folder)
+        if as_database:
+            handler.finalize(folder)
+        if not is_first:
+            for name, array in arrays.items():
+                _write_zarr(folder / name, array)
 
     path.mkdir()
     _in_isolation(save, path)
@@ -81,6 +88,15 @@ def _handler(**options: bool) -> Any:
     orbax, own = import_orbax(), jax.process_index()
     alone = orbax.options.MultiprocessingOptions(own, {own}, barrier_sync_key_prefix=f"savh{own}")
     return orbax.PyTreeCheckpointHandler(multiprocessing_options=alone, **options)
+
+
+def _write_zarr(path: Path, array: np.ndarray) -> None:
+    import tensorstore
+
+    spec: dict[str, Any] = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(path)}}
+    spec["store_data_equal_to_fill_value"] = True  # Orbax takes a missing chunk for damage
+    stored = tensorstore.open(spec, create=True, dtype=array.dtype, shape=array.shape).result()
+    stored.write(array).result()
 
 
 def _in_isolation(work: Callable[[Any], T], path: Path) -> T:

@@ -18,14 +18,14 @@ def test_two_hosts_save_once_need_one_disk_and_stop_together(tmp_path):
     root = Path(__file__).parents[2]
     processes = [subprocess.Popen([*command, own], cwd=root, env=environment) for own in "01"]
     try:
-        assert [process.wait(240) for process in processes] == [0, 0]
+        assert [process.wait(120) for process in processes] == [0, 0]
     finally:
         for process in processes:
             process.kill()
 
     hosts = [json.loads((tmp_path / f"{own}.json").read_text()) for own in "01"]
     assert sum(host["writes"] for host in hosts) == 3
-    assert savh.load(tmp_path / "alone").codes.item() == 9
+    assert savh.load(tmp_path / "alone").n_bits == 8
     saved = Archive(tmp_path / "checkpoint", "checkpoint", 1).read()
     for host in hosts:
         assert host["loaded"] == [0, 1, 2]

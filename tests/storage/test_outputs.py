@@ -10,7 +10,8 @@ from savh_jax.storage.files import write_text
 from savh_jax.storage.outputs import Output, check_output, holds
 
 FORMAT_1 = Path(__file__).parent / "format_1"
-CONFIG = Path(__file__).parents[2] / "configs/convergence.toml"
+CONFIG = Path(__file__).parents[2] / "configs/text_ablation.toml"
+CHANGES = {"datasets": ["emoji"], "methods": [{"method": "savh"}]}
 PAGE = Output("page", (".html",), holds(b"ours"))
 RUN = Output("run", recognises=lambda folder: (folder / "ours.html").exists(), is_folder=True)
 
@@ -84,7 +85,7 @@ def test_a_url_is_refused_wherever_an_output_goes(scheme, form):
         lambda url: savh.fit(features, None, 4, method="itq", checkpoint_dir=form(url)),
         lambda url: result.to_csv(form(url)),
         lambda url: result.to_json(form(url)),
-        lambda url: savh.run_experiment(CONFIG, form(url), datasets=["emoji"]),
+        lambda url: savh.run_experiment(CONFIG, form(url), **CHANGES),
         lambda url: savh.write_report(FORMAT_1 / "runs/comparison", form(url)),
         lambda url: savh.write_gallery(form(f"{url}.html"), {}),
     ]:
@@ -97,7 +98,7 @@ def test_a_project_with_a_checkpoint_folder_is_not_a_run():
     write_text("project/report/index.html", "mine")
     Path("project/checkpoint").mkdir()
     with pytest.raises(FileExistsError, match="not a run's folder"):
-        savh.run_experiment(CONFIG, "project", datasets=["emoji"])
+        savh.run_experiment(CONFIG, "project", **CHANGES)
     with pytest.raises(FileExistsError, match="overwrite"):
         savh.write_report(FORMAT_1 / "runs/comparison", "project/report")
     assert [p.read_text() for p in Path().rglob("*") if p.is_file()] == ["mine"]

@@ -1,6 +1,7 @@
 """One of two real processes that save together: `two_hosts.py FOLDER PORT NUMBER`."""
 
 import json
+import os
 import signal
 import sys
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import jax
 
 folder, address, own = Path(sys.argv[1]), f"127.0.0.1:{sys.argv[2]}", int(sys.argv[3])
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))  # without a barrier
 jax.config.update("jax_platforms", "cpu")
 jax.distributed.initialize(
     address,
@@ -39,7 +41,7 @@ for code in range(3):
     found["loaded"].append(savh.load(folder / "together").codes.item())
 archive.save_arrays = save_arrays
 if own == 1:
-    savh.save(savh.build_index([[9]]), folder / "alone")
+    savh.save(savh.load(Path(__file__).parent / "format_1/savh"), folder / "alone")
 
 try:
     with open_journal(folder / f"disk{own}", {}):
