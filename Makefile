@@ -14,6 +14,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Builds a wheel from the last commit, and runs its demo where the checkout cannot be seen.
 check-install: .venv/installed

@@ -27,12 +27,13 @@ from savh_jax.encoders.kernel import factor_kernel_ridge
 from savh_jax.encoders.scaling import fit_scaler
 from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import unit_rows
-from savh_jax.methods.savh.params import SavhPlusParams
-from savh_jax.methods.savh.weighing import fuse, reduce, weigh
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.savh_plus.params import SavhPlusParams
+from savh_jax.methods.savh_plus.weighing import fuse, reduce, weigh
+from savh_jax.methods.scoring import encode_split
 from savh_jax.retrieval.metrics import average_precision
 from savh_jax.storage.files import write_text
 from savh_jax.studies.references import exact_search_hits, hits_among
-from savh_jax.studies.trials import encode_split, fit_rows
 
 K, N_QUERIES, N_BITS = 100, 500, 64
 Trial = Callable[[savh.Dataset, savh.Split, int], dict[str, float]]
@@ -55,7 +56,14 @@ def ours(
     """One fit. The size and time are those of the pictures' hash function."""
     data = dataclasses.replace(data, text=spoil(data.text, np.random.default_rng(seed)))
     rows = split.train[: round(train_share * len(split.train))]
-    model = fit_rows(data, rows, seed=seed, encode_text=False, n_bits=n_bits, **params)
+    model = fit_split(
+        data,
+        dataclasses.replace(split, train=rows),
+        seed=seed,
+        encode_text=False,
+        n_bits=n_bits,
+        **params,
+    )
     query, database, *labels = encode_split(model, data, split)
     projections = savh.project(model, data.image[split.query])
     reranked = savh.search_reranked(savh.build_index(database), projections, K)
@@ -111,7 +119,7 @@ def by_faiss(data: savh.Dataset, split: savh.Split, seed: int, *, kind: str) -> 
 
 
 def itq(data: savh.Dataset, split: savh.Split, seed: int) -> dict[str, float]:
-    model = fit_rows(data, split.train, method="itq", n_bits=N_BITS, seed=seed)
+    model = fit_split(data, split, method="itq", n_bits=N_BITS, seed=seed)
     return {"map": savh.evaluate(*encode_split(model, data, split), k=K)["map"]}
 
 

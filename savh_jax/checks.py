@@ -16,6 +16,7 @@ __all__ = [
     "check_same_rows",
     "dense_rows",
     "is_sparse",
+    "refuse_tracers",
 ]
 
 _VALUES_PER_BLOCK = 1 << 22
@@ -26,6 +27,16 @@ def is_sparse(value: Any) -> bool:
     """Say whether `value` is a SciPy sparse matrix, without the cost of importing SciPy."""
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(value)
+
+
+def refuse_tracers(value: Any, name: str) -> None:
+    """Refuse a value that JAX is tracing. Read as a plain number, it would lose its gradient."""
+    jax = sys.modules.get("jax")
+    if jax is not None and isinstance(value, jax.core.Tracer):
+        raise ValueError(
+            f"{name} is being traced, but this function runs on the host; under grad, jit or vmap "
+            "use the pure fit, savh.get_method(method).fit(params, image, text)"
+        )
 
 
 def as_matrix(value: Any, name: str) -> Any:
@@ -51,6 +62,7 @@ def as_matrix(value: Any, name: str) -> Any:
 def _as_real_array(value: Any, name: str) -> np.ndarray:
     if value is None:
         raise ValueError(f"{name} is missing")
+    refuse_tracers(value, name)
     try:
         array = np.asarray(value)
         if array.dtype.kind in "OV":  # a table of mixed numbers, or bfloat16

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-__all__ = ["agreed", "in_step", "is_preempted", "on_all_hosts", "to_host"]
+__all__ = ["agreed", "in_step", "is_key", "is_preempted", "on_all_hosts", "to_host"]
 
 _steps = itertools.count()
 
@@ -55,13 +55,18 @@ def in_step() -> Iterator[None]:
         raise OSError(f"process {failed.argmax()} of this run failed; its error gives the cause")
 
 
+def is_key(leaf: Any) -> bool:
+    """Say whether a leaf is an array of random keys, which NumPy can hold only as their bits."""
+    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
 def to_host(tree: Any) -> Any:
     """Copy a tree's JAX arrays to NumPy, from other hosts too. Random keys become their bits."""
 
     def fetch(leaf: Any) -> Any:
         if not isinstance(leaf, jax.Array):
             return leaf
-        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if is_key(leaf):
             leaf = jax.random.key_data(leaf)
         if leaf.is_fully_addressable or leaf.is_fully_replicated:
             return np.asarray(leaf)

@@ -24,5 +24,6 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_public_name_and_command_is_listed():
-    listed = re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
+    pages = (ROOT / "docs" / name for name in ("api.md", "own-methods.md"))
+    listed = re.findall(r"`(\w+)`", "".join(page.read_text(encoding="utf-8") for page in pages))
     assert {*savh.__all__, *COMMANDS} - set(listed) == set()

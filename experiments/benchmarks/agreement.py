@@ -16,7 +16,8 @@ import numpy as np
 import savh_jax as savh
 from experiments.benchmarks.timing import print_table
 from savh_jax.compilation import on_cpu
-from savh_jax.studies.trials import encode_split, fit_rows
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 
 # Encoding with one model is a few products, so it must agree closely. A whole fit is iterative and
 # flips bits at rounding, so only its score can, and a network's only as closely as two seeds' do.
@@ -31,7 +32,7 @@ def measure(method: str, data: savh.Dataset, split: savh.Split) -> dict[str, Any
     def score(model: savh.Model) -> float:
         return float(savh.evaluate(*encode_split(model, data, split))["map"])
 
-    model = jax.device_get(fit_rows(data, split.train, method=method, n_bits=32))
+    model = jax.device_get(fit_split(data, split, method=method, n_bits=32))
     real, codes, fitted = (
         savh.project(model, data.image),
         savh.encode(model, data.image),
@@ -39,7 +40,7 @@ def measure(method: str, data: savh.Dataset, split: savh.Split) -> dict[str, Any
     )
     swept = savh.sweep(data, split, {"seed": [0, 1]}, method, 32, chunk_size=2).scores["map"][0]
     with reference():
-        expected = score(fit_rows(data, split.train, method=method, n_bits=32))
+        expected = score(fit_split(data, split, method=method, n_bits=32))
         error = np.abs(savh.project(model, data.image) - real).max() / real.std()
 
     distances = np.bitwise_count(codes[:200, None] ^ codes[None]).sum(axis=2)

@@ -15,8 +15,8 @@ import savh_jax as savh
 from experiments.benchmarks.timing import compare, print_table
 from savh_jax.checks import dense_rows
 from savh_jax.data.dataset import Dataset
+from savh_jax.methods.fitting import fit_split
 from savh_jax.methods.table import METHODS
-from savh_jax.studies.trials import fit_rows
 
 _ENCODED_ROWS = 10_000
 _FAISS_ITERATIONS = 50  # ITQTransform's own count
@@ -25,9 +25,10 @@ _FAISS_ITERATIONS = 50  # ITQTransform's own count
 def time_method(data: Dataset, name: str, n_rows: int, n_bits: int, repeats: int) -> dict[str, Any]:
     """One method at its defaults. The fit includes the checks and the feature scaling."""
     models = []
+    rows = Dataset(data.image[:n_rows], data.text[:n_rows], data.labels[:n_rows])
 
     def fit() -> Any:
-        models.append(fit_rows(data, slice(n_rows), method=name, n_bits=n_bits))
+        models.append(fit_split(rows, None, method=name, n_bits=n_bits))
         return models[-1].encoders
 
     rows = dense_rows(data.image, slice(_ENCODED_ROWS))

@@ -17,6 +17,7 @@ def command(
     ] = None,
     modality: Annotated[str, Option(help="image or text.")] = "image",
     variable: Annotated[str | None, Option(help="The variable with the features.")] = None,
+    method: options.OwnMethod = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -33,7 +34,7 @@ def command(
         kind = Output("file of codes", (".npy",))
         check_output(out, kind, overwrite=overwrite, inputs=[features, variable])
     check_choice(modality, ("image", "text"), "modality")
-    loaded = savh.load(model)
+    loaded = savh.load(model, method=method)
     matrix = load_matrix(features, variable=variable, role=modality)
     codes = savh.encode(loaded, matrix, modality=modality)
     summary = {"rows": len(codes), "n_bits": loaded.n_bits}

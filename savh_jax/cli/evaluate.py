@@ -1,9 +1,5 @@
 """`savh evaluate`."""
 
-from typing import Annotated
-
-from typer import Option
-
 from savh_jax.cli import options
 from savh_jax.cli.output import print_json, print_table
 
@@ -11,13 +7,10 @@ from savh_jax.cli.output import print_json, print_table
 def command(
     model: options.SavedModel,
     data: options.Data,
-    k: Annotated[
-        str, Option("-k", help="How many results of each query to score, or all.")
-    ] = "100",
+    k: options.CutOff = "100",
     task: options.Task = "image-to-image",
-    tie_aware: Annotated[
-        bool, Option("--tie-aware", help="Also give the mean AP over all orders within ties.")
-    ] = False,
+    tie_aware: options.TieAware = False,
+    method: options.OwnMethod = None,
     protocol: options.Protocol = None,
     queries: options.Queries = None,
     seed: options.Seed = 0,
@@ -33,17 +26,12 @@ def command(
     """
     import savh_jax as savh
     from savh_jax.saving import load_origin
-    from savh_jax.studies.trials import describe_split, encode_split, split_for_scoring
+    from savh_jax.studies.trials import describe_split, split_for_scoring
 
-    loaded = savh.load(model)
+    loaded = savh.load(model, method=method)
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
     split, name = split_for_scoring(dataset, load_origin(model), protocol, queries, seed)
-    scores = savh.evaluate(
-        *encode_split(loaded, dataset, split, task),
-        k=None if k == "all" else options.parse_value(k),
-        n_bits=loaded.n_bits,
-        tie_aware=tie_aware,
-    )
+    scores = savh.score(loaded, dataset, split, options.parse_cut_off(k), task, tie_aware=tie_aware)
     if json:
         print_json(scores | {"method": loaded.method, "task": task, "protocol": name})
     else:

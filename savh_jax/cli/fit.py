@@ -34,7 +34,7 @@ def command(
     """
     import savh_jax as savh
     from savh_jax.saving import archive_for
-    from savh_jax.studies.trials import choose_split, describe_model, fit_rows, origin_of
+    from savh_jax.studies.trials import choose_split, describe_model, origin_of
 
     params = options.method_parameters(method, param, n_bits=bits, seed=seed)
     archive_for(out, "model").check_output(overwrite=overwrite, inputs=[checkpoint])
@@ -42,8 +42,7 @@ def command(
     wanted = any(choice is not None for choice in (dataset.split, protocol, queries, train))
     split = choose_split(dataset, protocol, queries, train, seed) if wanted else None
 
-    rows = slice(None) if split is None else split.train
-    model = fit_rows(dataset, rows, method=method, checkpoint_dir=checkpoint, **params)
+    model = savh.fit_split(dataset, split, method=method, checkpoint_dir=checkpoint, **params)
     savh.save(model, out, origin=origin_of(dataset, split))
     summary = {"saved": str(out), "rows": len(dataset if split is None else split.train)}
     summary |= describe_model(model)

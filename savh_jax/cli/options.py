@@ -15,7 +15,14 @@ Image = Annotated[str | None, Option(help="The variable or file with the picture
 Text = Annotated[str | None, Option(help="The variable or file with the text features.")]
 Labels = Annotated[str | None, Option(help="The variable or file with the labels.")]
 
-MethodName = Annotated[str, Option("--method", "-m", help="A name that 'savh methods' lists.")]
+MethodName = Annotated[
+    str,
+    Option("--method", "-m", help="A name that 'savh methods' lists, FILE.py:NAME or MODULE:NAME."),
+]
+OwnMethod = Annotated[
+    str | None,
+    Option("--method", "-m", help="Your method, if the model's encoder is its own code."),
+]
 Bits = Annotated[int, Option("--bits", "-b", help="The length of a code.")]
 Seed = Annotated[int, Option(help="Decides every random choice.")]
 Parameters = Annotated[
@@ -32,7 +39,10 @@ Protocol = Annotated[
 ]
 Queries = Annotated[int | None, Option(help="How many rows to set aside as queries.")]
 Train = Annotated[int | None, Option(help="How many rows to train on; by default all allowed.")]
-CutOff = Annotated[int, Option("-k", help="How many results of each query to score.")]
+CutOff = Annotated[str, Option("-k", help="How many results of each query to score, or all.")]
+TieAware = Annotated[
+    bool, Option("--tie-aware", help="Also give the mean AP over all orders within ties.")
+]
 Task = Annotated[str, Option(help="image-to-image, image-to-text, text-to-image or text-to-text.")]
 
 Checkpoint = Annotated[
@@ -50,6 +60,11 @@ def parse_value(text: str) -> Any:
         with contextlib.suppress(ValueError):
             return number(text)
     return _WORDS.get(text.strip().lower(), text.strip())
+
+
+def parse_cut_off(text: str) -> Any:
+    """Read `-k`: a number, or `None` for the whole ranking."""
+    return None if text == "all" else parse_value(text)
 
 
 def parse_pairs(pairs: Iterable[str] | None) -> dict[str, str]:

@@ -33,7 +33,8 @@ def command(
     splits: Annotated[
         int | None, Option(min=1, max=1000, help="Repeat on this many splits.")
     ] = None,
-    k: options.CutOff = 100,
+    k: options.CutOff = "100",
+    tie_aware: options.TieAware = False,
     task: options.Task = "image-to-image",
     metric: Annotated[str, Option(help="map, or agreement, which needs no labels.")] = "map",
     validate: Annotated[
@@ -68,7 +69,8 @@ def command(
         chosen if splits else chosen[0],
         axes if random is None else savh.random_search(axes, random, seed),
         method=method,
-        k=k,
+        k=options.parse_cut_off(k),
+        tie_aware=tie_aware,
         task=task,
         metric=metric,
         validate=validate,
@@ -97,7 +99,7 @@ def print_result(result: "SweepResult", split: str) -> None:
 
     record = result.record
     bits = f", {record['settings']['n_bits']} bits" if "n_bits" in record["settings"] else ""
-    title = f"{record['method']}{bits}, {record['task']}, top {record['k']}; {split}"
+    title = f"{record['method']}{bits}, {record['task']}, top {record['k'] or 'all'}; {split}"
     rows, notes = summarise_sweep(result)
     print_table(rows, title)
     for note in notes:

@@ -1,5 +1,7 @@
 """`project` and `encode`: a model's hash function on any number of rows."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,10 +11,11 @@ from jaxtyping import Array
 from savh_jax.checks import as_matrix, check_choice, dense_rows
 from savh_jax.compilation import COMPILER_OPTIONS, on_cpu
 from savh_jax.encoders.bits import pack_bits
-from savh_jax.encoders.scaling import Scaler
+from savh_jax.encoders.columns import SelectedColumns
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.model import Encoder, Model
 from savh_jax.progress import track
+from savh_jax.tracing.cache import recent, shapes_of
 
 __all__ = ["encode", "project"]
 
@@ -39,13 +42,18 @@ def encode(model: Model, features: Any, *, modality: str = "image") -> Any:
     return _apply(model, features, modality, packed=True)
 
 
-def _hash(scaler: Scaler, encoder: Encoder, features: Array, *, packed: bool) -> Array:
+def _hash(scaler: Encoder, encoder: Encoder, features: Array, *, packed: bool) -> Array:
     with jax.default_matmul_precision("highest"):
         real = encoder(scaler(features))
     return pack_bits(real) if packed else real
 
 
-_hash_block = jax.jit(_hash, static_argnames="packed", compiler_options=COMPILER_OPTIONS)
+def _compiled_hash(model: Model, parts: Any, *, packed: bool) -> Callable[..., Array]:
+    return recent(
+        f"encoding by {model.method}",
+        (shapes_of(parts), packed),
+        lambda: jax.jit(functools.partial(_hash, packed=packed), compiler_options=COMPILER_OPTIONS),
+    )
 
 
 def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
@@ -68,14 +76,16 @@ def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
     if traced:
         return _hash(*parts, matrix.astype(float_dtype()), packed=packed)
 
+    if isinstance(parts[0], SelectedColumns):  # only those columns are ever made dense
+        matrix, parts = matrix[:, np.asarray(parts[0].columns)], (parts[0].scaler, parts[1])
     size = 256 if on_cpu() else 4096
-    blocks = []
+    blocks, hash_block = [], _compiled_hash(model, parts, packed=packed)
     with jax.ensure_compile_time_eval(), track("Encoding", n_rows) as advance:
         for first in range(0, max(n_rows, 1), size):
             block = dense_rows(matrix, slice(first, first + size), float_dtype())
             if len(block) < size:
                 block = np.pad(block, ((0, size - len(block)), (0, 0)))
-            blocks.append(_hash_block(*parts, block, packed=packed))
+            blocks.append(hash_block(*parts, block))
             if len(blocks) > _BLOCKS_IN_FLIGHT:  # dispatch runs ahead, and holds its inputs
                 blocks[-_BLOCKS_IN_FLIGHT] = np.asarray(blocks[-_BLOCKS_IN_FLIGHT])
             advance(size)

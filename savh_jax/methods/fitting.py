@@ -1,6 +1,8 @@
-"""`fit`: the checks before a method runs, and the verdict after."""
+"""`fit`: the checks before a method runs, its compiled pieces, and the verdict after."""
 
 import contextlib
+import dataclasses
+import functools
 import os
 import warnings
 from collections.abc import Mapping
@@ -10,18 +12,23 @@ import jax
 import numpy as np
 
 from savh_jax.checks import dense_rows
-from savh_jax.data.dataset import Dataset
+from savh_jax.data.dataset import Dataset, Split
+from savh_jax.encoders.columns import SelectedColumns
 from savh_jax.linalg.basics import float_dtype
-from savh_jax.methods.inputs import check_inputs, named_matrices, select_inputs
-from savh_jax.methods.method import Method
+from savh_jax.methods.collapse import check_codes_differ, check_rows_differ
+from savh_jax.methods.inputs import check_splits, select_inputs, training_inputs
+from savh_jax.methods.method import Method, named_matrices
 from savh_jax.methods.model import Model
-from savh_jax.methods.params import as_leaf, make_params, plain_values
-from savh_jax.methods.stepwise import compiled, run_stepwise
+from savh_jax.methods.params import Params, make_params, plain_values, traced_values
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
+from savh_jax.methods.traces import DATA, trace_method, warn_of_idle
+from savh_jax.progress import track
 from savh_jax.storage.checksums import checksum
 from savh_jax.storage.journal import Journal, open_journal
+from savh_jax.tracing.pieces import RESULT
+from savh_jax.tracing.running import Callback, Runner, report_steps
 
-__all__ = ["fit"]
+__all__ = ["fit", "fit_split"]
 
 
 def fit(
@@ -30,10 +37,11 @@ def fit(
     n_bits: int = 64,
     seed: int = 0,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str | Method = DEFAULT_METHOD,
     side: Mapping[str, Any] | None = None,
     labels: Any = None,
     checkpoint_dir: str | os.PathLike[str] | None = None,
+    callback: Callback | None = None,
     **params: Any,
 ) -> Model:
     """Learn a hash function from pictures, with help from their text.
@@ -48,40 +56,69 @@ def fit(
         text: `(n, e)` text features, dense or SciPy sparse, or `None` for no text.
         n_bits: the length of a code, from 1 to 1,024.
         seed: decides every random choice.
-        method: a name that `savh methods` lists.
+        method: a name that `savh methods` lists, or a `Method` of your own.
         side: further named `(n, ·)` matrices, for the methods that take them.
         labels: for the supervised baselines. Any other method refuses them.
         checkpoint_dir: a folder in which a long solver or trainer saves its state. The same call
             then resumes from it.
+        callback: is given a dictionary for each finished epoch, or other step that has info.
         **params: the method's parameters.
 
     Raises:
-        ValueError: for bad input, before any work; or if the fit diverged.
+        ValueError: for bad input, before any work; or if the fit diverged or its codes collapsed.
     """
     chosen = get_method(method)
     settings = make_params(chosen.params, {"n_bits": n_bits, "seed": seed, **params})
     _refuse_unusable(chosen, side, labels)
     data = Dataset(image, text, labels, side=side or {})
-    inputs = select_inputs(chosen, data, use_text=settings.use_text)
-    check_inputs(chosen, settings, inputs, len(data))
+    inputs, columns = training_inputs(chosen, settings, data)
+    check_rows_differ(inputs["image"])
+
+    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, float_dtype()), inputs)
+    traced = trace_method(_pure_fit, chosen, settings, shapes, "steps" if callback else "segments")
+    outputs = traced.trace.outputs
+    warn_of_idle(chosen, settings, traced.idle_weights([outputs.encoders, outputs.info]))
 
     with contextlib.ExitStack() as stack:
-        journal = Journal()
+        journal, label = Journal(), ""
         if checkpoint_dir is not None:
-            identity = {"method": method, "data": checksum(named_matrices(inputs))}
-            identity |= {"dtype": float_dtype().name, **plain_values(settings)}
+            identity = _identity(chosen, settings, data)
             journal = stack.enter_context(open_journal(checkpoint_dir, identity))
-        results = jax.tree.map(lambda x: jax.device_put(dense_rows(x, dtype=float_dtype())), inputs)
-        traced = jax.tree.map(as_leaf, settings)
-        run_stepwise(
-            chosen.pipeline(settings),
-            settings,
-            results,
-            lambda task, needed: compiled(task, traced, needed),
-            journal,
-            keep=["outcome"],
-        )
-    return Model(method, settings, **_review(results["outcome"]))
+            label = str(traced.fingerprint)
+        stack.enter_context(track("Fitting", None))
+        values = traced.trace.bind({DATA: _on_device(inputs), **traced_values(settings)})
+        on_steps = callback and functools.partial(report_steps, callback)
+        Runner(traced.launch, journal, label, on_steps).run(traced.levels()[0].pieces, values)
+        model = _review(values[RESULT], settings)
+
+    scalers = {
+        name: scaler
+        if isinstance(columns[name], slice)
+        else SelectedColumns(columns[name], scaler, getattr(data, name).shape[1])
+        for name, scaler in model.scalers.items()
+    }
+    model = dataclasses.replace(model, scalers=scalers)
+    check_codes_differ(model, data.image, inputs["labels"])
+    return model
+
+
+def fit_split(
+    data: Dataset, split: Split | None, *, method: str | Method = DEFAULT_METHOD, **options: Any
+) -> Model:
+    """`fit` on a split's training rows; on all for `None`. Only a supervised method gets labels.
+
+    >>> model = savh.fit_split(data, savh.make_split(data, n_queries=500), n_bits=32)
+    """
+    check_splits(data, [] if split is None else [split])
+    chosen, rows = get_method(method), slice(None) if split is None else split.train
+    return fit(
+        data.image[rows],
+        None if data.text is None else data.text[rows],
+        method=chosen,
+        labels=data.labels[rows] if chosen.supervised and data.labels is not None else None,
+        side={name: x[rows] for name, x in data.side.items()} if chosen.takes_side else None,
+        **options,
+    )
 
 
 def _refuse_unusable(method: Method, side: Any, labels: Any) -> None:
@@ -96,13 +133,29 @@ def _refuse_unusable(method: Method, side: Any, labels: Any) -> None:
         raise ValueError(f"the method {method.name!r} takes no side information")
 
 
-def _review(outcome: dict[str, Any]) -> dict[str, Any]:
+def _pure_fit(method: Method, params: Params, inputs: Mapping[str, Any]) -> Model:
+    return dataclasses.replace(method.fit(params, **inputs), params=None)  # type: ignore[arg-type]
+
+
+def _on_device(inputs: Any) -> Any:
+    return jax.tree.map(lambda x: jax.device_put(dense_rows(x, dtype=float_dtype())), inputs)
+
+
+def _identity(method: Method, params: Params, data: Dataset) -> dict[str, Any]:
+    """All that a checkpoint depends on. The names of the matrices are part of its format."""
+    matrices = named_matrices(select_inputs(method, data, use_text=params.use_text))
+    stored = {f"raw_{n}" if n in ("image", "text") else n: x for n, x in matrices.items()}
+    identity = {"method": method.name, "data": checksum(stored), "dtype": float_dtype().name}
+    return identity | plain_values(params)
+
+
+def _review(model: Model, params: Params) -> Model:
     """Raise or warn with the messages that apply, and keep the warnings in the model."""
-    for message, applies in outcome["errors"].items():
+    for message, applies in model.errors.items():
         if applies:
             raise ValueError(message)
-    raised = {message: np.True_ for message, applies in outcome["warnings"].items() if applies}
+    raised: Any = {message: np.True_ for message, applies in model.warnings.items() if applies}
     for message in raised:
         warnings.warn(message, RuntimeWarning, stacklevel=3)
-    info = jax.tree.map(lambda leaf: np.asarray(leaf)[()], outcome["info"])
-    return outcome | {"info": info, "errors": {}, "warnings": raised}
+    info = jax.tree.map(lambda leaf: np.asarray(leaf)[()], model.info)
+    return dataclasses.replace(model, params=params, info=info, errors={}, warnings=raised)

@@ -1,19 +1,21 @@
-"""What a method is: a parameter record and a list of stages, after the shared feature scaling."""
+"""What a method is: a parameter record and a `learn` function, after the shared feature scaling."""
 
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.encoders.scaling import Scaler, fit_scaler
-from savh_jax.methods import stages
+from savh_jax.checks import check_choice, check_known
+from savh_jax.encoders.scaling import fit_scaler
 from savh_jax.methods.model import DIVERGED, Fitted, Model, all_finite
 from savh_jax.methods.params import Params
-from savh_jax.methods.stages import Stage, stage
+from savh_jax.methods.table import METHODS
 
-__all__ = ["Method", "Sizes", "raw_inputs"]
+__all__ = ["Method", "Sizes", "forbid_gradient", "named_matrices"]
 
 
 class Sizes(NamedTuple):
@@ -25,81 +27,62 @@ class Sizes(NamedTuple):
     n_classes: int | None
 
 
-@stage()
-def image_scaler(params: Params, raw_image: Array) -> Scaler:
-    return fit_scaler(raw_image, params.preprocess, words=False)
-
-
-@stage()
-def text_scaler(params: Params, raw_text: Array | None) -> Scaler | None:
-    return None if raw_text is None else fit_scaler(raw_text, params.preprocess, words=True)
-
-
-@stage()
-def image(params: Params, raw_image: Array, image_scaler: Scaler) -> Float[Array, "n d"]:
-    return image_scaler(raw_image)
-
-
-@stage(uses=["use_text"])
-def text(params: Params, raw_text: Array | None, text_scaler: Scaler) -> Array | None:
-    """The scaled text. It is `None` if there is none, and zeros where a sweep switches it off."""
-    return None if raw_text is None else jnp.where(params.use_text, text_scaler(raw_text), 0)
-
-
-@stage()
-def side(params: Params, raw_side: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: fit_scaler(x, params.preprocess, words=True)(x) for name, x in raw_side.items()}
-
-
-@stage()
-def outcome(
-    params: Params, fitted: Fitted, image_scaler: Scaler, text_scaler: Scaler | None
-) -> dict[str, Any]:
-    """The fields of the `Model` that come from the fit, with the check that every method gets."""
-    scalers = {"image": image_scaler, "text": text_scaler}
-    return vars(fitted) | {
-        "scalers": {modality: scalers[modality] for modality in fitted.encoders},
-        "errors": fitted.errors | {DIVERGED: ~all_finite(fitted.encoders)},
-    }
-
-
-def raw_inputs(image: Any, text: Any, labels: Any, side: Any) -> dict[str, Any]:
-    """The results that exist before any stage has run."""
-    return {"raw_image": image, "raw_text": text, "labels": labels, "raw_side": dict(side or {})}
-
-
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """A hashing method.
+    """A hashing method. It goes wherever the name of a built-in one does.
+
+    >>> def learn(params, image, text):
+    ...     weights = jax.random.normal(params.key(), (image.shape[1], params.n_bits))
+    ...     return savh.Fitted({"image": savh.LinearEncoder(weights, image.mean(0) @ weights)})
+    >>> model = savh.fit(image, method=savh.Method(name="random", learn=learn))
 
     Attributes:
-        name: its name in `fit`, `sweep` and the command line.
-        summary: one line, with its source.
+        name: its name in models, results and tables.
+        learn: `learn(params, image, text) -> Fitted`, in plain JAX. The inputs are scaled, and
+            `text` is `None` if there is none. It may also take `labels`, a float 0/1 matrix, and
+            `side`, further scaled matrices by name.
         params: its parameter record.
-        stages: gives its stages, and may branch on static parameters. They may need `image`,
-            `text` and `side` (scaled) and `labels` (a float 0/1 matrix). The last is named
-            `fitted`, and returns a `Fitted`. A stage that nothing needs is never run.
+        summary: one line, with its source.
         check: raises `ValueError` for static parameters that the data's sizes do not allow.
-        text: whether it learns from text. Where text is `"unused"`, its stages get `None`.
-        supervised: whether it needs labels. No other method is ever given them.
-        takes_side: whether it learns from side information.
+        text: whether it learns from text. Where text is `"unused"`, `learn` gets `None`.
+        supervised: whether it needs labels, as it does if `learn` takes them. No other gets them.
+        takes_side: whether it learns from side information, as it does if `learn` takes `side`.
         encodes_text: whether, given text, it learns a hash function for text.
+        differentiable: says for which static parameters `fit` has a true gradient; for others it
+            raises. By default your own method always has one, and a built-in one never.
         reconstructed: whether it was rebuilt without its paper or code to check against.
         search_space: the values worth trying when its parameters are selected, by name.
     """
 
     name: str
-    summary: str
-    params: type[Params]
-    stages: Any = None
-    learn: Any = None
+    learn: Callable[..., Fitted]
+    params: type[Params] = Params
+    summary: str = ""
     check: Callable[[Any, Sizes], None] = lambda params, sizes: None
-    text: Literal["unused", "optional", "required"] = "unused"
+    text: Literal["unused", "optional", "required"] = "optional"
     supervised: bool = False
     takes_side: bool = False
     encodes_text: bool = False
+    differentiable: Callable[[Any], bool] | None = None
     reconstructed: bool = False
     search_space: tuple[tuple[str, tuple[Any, ...]], ...] = ()
+
+    def __post_init__(self) -> None:
+        check_choice(self.text, ("unused", "optional", "required"), "use of text")
+        is_params = isinstance(self.params, type) and issubclass(self.params, Params)
+        if not is_params or jax.tree_util.all_leaves([self.params()]):
+            raise ValueError("params must be a subclass of savh.Params, marked with @savh.record")
+        if plain := [field.name for field in fields(self.params) if "check" not in field.metadata]:
+            raise ValueError(f"declare {plain[0]} with savh.weight, count, choice or flag")
+        arguments = inspect.signature(self.learn).parameters
+        space = tuple((name, tuple(values)) for name, values in dict(self.search_space).items())
+        object.__setattr__(self, "search_space", space)
+        object.__setattr__(self, "supervised", self.supervised or "labels" in arguments)
+        object.__setattr__(self, "takes_side", self.takes_side or "side" in arguments)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in METHODS
 
     def describe(self) -> dict[str, Any]:
         """What it needs, what it encodes, and its parameters, as plain values."""
@@ -121,19 +104,6 @@ class Method:
             ],
         }
 
-    def pipeline(self, params: Params) -> tuple[Stage, ...]:
-        """Every stage from the raw inputs to `outcome`, linked."""
-        scaling = (image_scaler, text_scaler, image, text, side)
-        if self.learn is None:
-            return stages.link([*scaling, *self.stages(params), outcome])
-
-        def fitted(params: Params, image: Array, text: Any, labels: Any, side: Any) -> Fitted:
-            extra = {"labels": labels} if self.supervised else {}
-            return self.learn(params, image, text, **extra, **{"side": side} if side else {})
-
-        traced = [field.name for field in fields(params) if not field.metadata["static"]]
-        return stages.link([*scaling, stage(uses=traced)(fitted), outcome])
-
     def fit(
         self,
         params: Params,
@@ -143,6 +113,71 @@ class Method:
         labels: Float[Array, "n c"] | None = None,
         side: Mapping[str, Array] | None = None,
     ) -> Model:
-        """Fit as one pure function, to `jit` or `vmap`. Unlike `savh.fit`, it checks nothing."""
-        results = stages.run(self.pipeline(params), params, raw_inputs(image, text, labels, side))
-        return Model(self.name, params, **results["outcome"])
+        """Scale the inputs and learn from them, as one pure function to `jit`, `vmap` or `grad`.
+
+        Unlike `savh.fit`, it cannot raise for what the arrays hold: see the model's `errors`.
+        """
+        inputs = {"image": image, "text": text, "labels": labels, "side": side or {}}
+        shapes = tuple((name, x.shape) for name, x in named_matrices(inputs).items())
+        if not (self.differentiable(params) if self.differentiable else not self.is_built_in):
+            settings = " with these settings" * bool(self.differentiable)
+            params, image, text, side = forbid_gradient(
+                (params, image, text, side), f"the method {self.name!r}{settings}"
+            )
+
+        with jax.default_matmul_precision("highest"):
+            scalers = {"image": fit_scaler(image, params.preprocess, words=False)}
+            if text is not None and params.use_text and self.text != "unused":
+                scalers["text"] = fit_scaler(text, params.preprocess, words=True)
+            keywords: dict[str, Any] = {"labels": labels} if self.supervised else {}
+            if self.takes_side:
+                keywords["side"] = {
+                    name: fit_scaler(matrix, params.preprocess, words=True)(matrix)
+                    for name, matrix in sorted((side or {}).items())
+                }
+            scaled_text = scalers["text"](text) if "text" in scalers else None
+            fitted = self.learn(params, scalers["image"](image), scaled_text, **keywords)
+        if not (isinstance(fitted, Fitted) and "image" in fitted.encoders):
+            raise ValueError(f"{self.name}'s learn must return savh.Fitted({{'image': encoder}})")
+        check_known(fitted.encoders, scalers, "input for an encoder")
+        scalers = {modality: scalers[modality] for modality in fitted.encoders}
+        model = Model(self.name, params, scalers, **vars(fitted))
+        if not self.is_built_in:
+            _check_encoders(model)
+            model = replace(model, trained_on=shapes)
+        explained = jnp.any(jnp.array([False, *fitted.errors.values()]))
+        diverged = ~all_finite(fitted.encoders) & ~explained
+        return replace(model, errors=fitted.errors | {DIVERGED: diverged})
+
+
+def _check_encoders(model: Model) -> None:
+    """Name the mistakes in a user's method that would otherwise give wrong codes."""
+    for modality, encoder in model.encoders.items():
+        name = f"{model.method}'s {modality} encoder"
+        if any(callable(leaf) for leaf in jax.tree.leaves(encoder)):
+            raise ValueError(
+                f"{name} must be a pytree of arrays: a built-in one, a @savh.record, a Flax NNX "
+                "module, or a jax.tree_util.Partial"
+            )
+        if (shape := model.shape_of_two_rows(modality)) != (2, model.n_bits):
+            raise ValueError(
+                f"{name} must map 2 rows to the shape (2, n_bits) = (2, {model.n_bits}), "
+                f"but it gives {shape}"
+            )
+
+
+def named_matrices(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Method.fit` as one flat mapping, without the absent ones."""
+    side = {f"side {name}": matrix for name, matrix in inputs["side"].items()}
+    return {name: x for name, x in inputs.items() if name != "side" and x is not None} | side
+
+
+def forbid_gradient(tree: Any, what: str) -> Any:
+    """Return `tree`, and raise if it is differentiated: signs and ranks would give a silent 0."""
+    identity = jax.custom_jvp(lambda x: x)
+
+    @identity.defjvp
+    def refuse(primals: Any, tangents: Any) -> Any:
+        raise ValueError(f"{what} has no gradient; docs/gradients.md lists what has one")
+
+    return jax.tree.map(lambda x: identity(x) if isinstance(x, jax.core.Tracer) else x, tree)

@@ -10,9 +10,8 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from savh_jax.checks import check_choice, check_count, check_known
+from savh_jax.checks import check_choice, check_count, check_known, refuse_tracers
 from savh_jax.encoders.bits import MAX_BITS
-from savh_jax.linalg.basics import float_dtype
 from savh_jax.records import record
 
 __all__ = [
@@ -26,6 +25,7 @@ __all__ = [
     "is_static",
     "make_params",
     "plain_values",
+    "traced_values",
     "weight",
 ]
 
@@ -34,15 +34,19 @@ _MAX_WEIGHT = 1e30
 P = TypeVar("P", bound="Params")
 
 
-def _field(default: Any, doc: str, check: Callable[[Any, str], Any], *, static: bool) -> Any:
-    """A field that also accepts `None`, for "choose it for me", if that is its default."""
+def _field(default: Any, doc: str, check: Callable[[Any, str], Any], dtype: Any = None) -> Any:
+    """A field that also accepts `None`, for "choose it for me", if that is its default.
+
+    It is traced as an array of `dtype`, or static if it has none.
+    """
 
     def check_optional(value: Any, name: str) -> Any:
+        refuse_tracers(value, name)
         if getattr(value, "shape", None) == ():
             value = value.item()
         return None if value is None and default is None else check(value, name)
 
-    metadata = {"doc": doc, "check": check_optional, "static": static}
+    metadata = {"doc": doc, "check": check_optional, "static": dtype is None, "dtype": dtype}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -67,7 +71,7 @@ def weight(
             raise ValueError(f"{name} must be {limit}, but it is {number:g}")
         return number
 
-    return _field(default, doc, check, static=False)
+    return _field(default, doc, check, float)
 
 
 def count(
@@ -79,15 +83,14 @@ def count(
     static: bool = True,
 ) -> Any:
     """A whole number. It is static unless it sets no shape."""
-    return _field(
-        default, doc, lambda value, name: check_count(value, name, minimum, maximum), static=static
-    )
+    dtype = None if static else np.uint32 if (maximum or 0) >= 2**31 else np.int32
+    return _field(default, doc, lambda v, name: check_count(v, name, minimum, maximum), dtype)
 
 
 def choice(default: str, options: tuple[str, ...], doc: str) -> Any:
     """One of several names. It is static."""
     doc = f"{doc}: {', '.join(options)}"
-    return _field(default, doc, lambda value, name: check_choice(value, options, name), static=True)
+    return _field(default, doc, lambda value, name: check_choice(value, options, name))
 
 
 def flag(default: bool | None, doc: str, *, static: bool = True) -> Any:
@@ -98,17 +101,20 @@ def flag(default: bool | None, doc: str, *, static: bool = True) -> Any:
             raise ValueError(f"{name} must be True or False, but it is {value!r}")
         return bool(value)
 
-    return _field(default, doc, check, static=static)
+    return _field(default, doc, check, None if static else bool)
 
 
 @record
 class Params:
-    """What every method takes. A method's own record extends this one."""
+    """What every method takes. A method's own `@record` extends this one.
+
+    Its fields are made by `weight`, `count`, `choice` and `flag`.
+    """
 
     n_bits: int = count(64, "length of a code", maximum=MAX_BITS)
     seed: int = count(0, "decides every random choice", minimum=0, maximum=2**32 - 1, static=False)
     preprocess: str = choice("auto", ("auto", "none"), "feature scaling")
-    use_text: bool = flag(True, "learn from the text as well as the pictures", static=False)
+    use_text: bool = flag(True, "learn from the text as well as the pictures")
 
     def key(self, stream: int = 0) -> PRNGKeyArray:
         """A random key from the seed. Give each separate use its own `stream`."""
@@ -136,10 +142,10 @@ def check_value(cls: type[Params], name: str, value: Any) -> Any:
     return _metadata(cls, name)["check"](value, name)
 
 
-def as_leaf(values: Any) -> np.ndarray:
-    """Give checked values the one dtype that their kind has inside a compiled program."""
-    array = np.asarray(values)
-    return array.astype({"f": float_dtype(), "b": np.bool_}.get(array.dtype.kind, np.uint32))
+def as_leaf(cls: type[Params], name: str, values: Any) -> Any:
+    """Give a traced parameter's values the one dtype that it has inside a compiled program."""
+    dtype = jax.dtypes.canonicalize_dtype(_metadata(cls, name)["dtype"])
+    return values.astype(dtype) if isinstance(values, jax.Array) else np.asarray(values, dtype)
 
 
 def make_params(cls: type[P], values: Mapping[str, Any]) -> P:
@@ -151,3 +157,9 @@ def plain_values(params: Params) -> dict[str, Any]:
     """Every parameter as a value that JSON can hold."""
     values = {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
     return {name: v.item() if hasattr(v, "item") else v for name, v in values.items()}
+
+
+def traced_values(params: Params) -> dict[str, Any]:
+    """The parameters that are inputs of a compiled program: all that are not static or `None`."""
+    cls, values = type(params), vars(params).items()
+    return {n: as_leaf(cls, n, v) for n, v in values if v is not None and not is_static(cls, n)}

@@ -9,13 +9,12 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from savh_jax.methods.model import Model
-from savh_jax.methods.table import get_method
+from savh_jax.methods.stored import model_as_tree, model_from_tree, with_method
 from savh_jax.pictures.entries import Entries, Entry, IndexedFolder, relocate
 from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.pictures.features.settings import TextSettings
 from savh_jax.pictures.features.words import Vocabulary
 from savh_jax.pictures.ties import sketch
-from savh_jax.saving import model_as_tree, model_from_tree
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.outputs import local_path
 
@@ -97,12 +96,11 @@ def read_contents(archive: Archive, *, features: bool) -> Contents:
 
 def _read(archive: Archive, features: bool) -> Contents:
     about = archive.manifest()["about"]
-    get_method(about["method"])  # defines the types of its model
     tree = archive.read(only=None if features else _FOR_SEARCH)
     places = about["saved_at"], archive.path.resolve()
     tree["folders"] = tuple(relocate(f, sample, *places) for f, sample in tree.pop("sources"))
     tree["entries"] = Entries(tree["entries"])
     settings = tree.pop("recipe")
     tree["settings"] = FitSettings(**settings | {"text": TextSettings(**settings["text"])})
-    tree["model"] = model_from_tree(tree["model"])
+    tree["model"] = with_method(model_from_tree(tree["model"]), None)
     return Contents(**tree)

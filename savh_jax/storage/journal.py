@@ -18,7 +18,7 @@ from savh_jax.storage.signals import sigterm_as_interrupt
 
 __all__ = ["Journal", "open_journal", "saved_identity"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _WORK_PER_SAVE = 40  # work this many times as long as a save takes, so that saves cost 2.5%
 
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import savh_jax as savh
 from savh_jax.data.dataset import Dataset, Split
+from savh_jax.methods.fitting import fit_split
 from savh_jax.methods.table import DEFAULT_METHOD
 from savh_jax.retrieval.metrics import average_precision
 from savh_jax.studies.references import exact_search_hits
-from savh_jax.studies.trials import describe_split, fit_rows
+from savh_jax.studies.trials import describe_split
 
 __all__ = ["run_demo"]
 
@@ -26,7 +27,7 @@ def run_demo() -> dict[str, Any]:
     }
     scores = zip(searches.items(), _scores(data, split), _scores(data, unseen), strict=True)
 
-    model = fit_rows(data, split.train, n_bits=_N_BITS)
+    model = fit_split(data, split, n_bits=_N_BITS)
     index = savh.build_index(savh.encode(model, data.image[split.database]))
     shown = split.query[:_N_SHOWN]
     distances, ids = savh.search(index, savh.encode(model, data.image[shown]), k=_N_NEIGHBORS)

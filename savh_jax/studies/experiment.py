@@ -13,13 +13,13 @@ from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.splits import PROTOCOLS
 from savh_jax.encoders.bits import MAX_BITS
 from savh_jax.methods.params import make_params
+from savh_jax.methods.scoring import TASKS
 from savh_jax.methods.table import get_method
 from savh_jax.storage.journal import Journal
 from savh_jax.studies.config import Section
 from savh_jax.studies.datasets import DatasetConfig, SplitConfig
 from savh_jax.studies.findings import Figure, Table
 from savh_jax.studies.trials import describe_split
-from savh_jax.sweeps.arrays import TASKS
 from savh_jax.sweeps.results import SweepResult
 from savh_jax.sweeps.sweeping import sweep
 

@@ -1,57 +1,22 @@
-"""One fit on a data set's rows, and its codes for a split, with the guards against leaks."""
+"""Choosing and describing a split for a command, with the guards against leaks."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from savh_jax.checks import check_choice
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.splits import make_split
-from savh_jax.methods.encoding import encode
-from savh_jax.methods.fitting import fit
 from savh_jax.methods.model import Model
-from savh_jax.methods.table import DEFAULT_METHOD, get_method
 from savh_jax.storage.checksums import checksum
-from savh_jax.sweeps.arrays import TASKS
 
 __all__ = [
     "choose_split",
     "describe_model",
     "describe_split",
-    "encode_split",
-    "fit_rows",
     "origin_of",
     "split_for_scoring",
 ]
-
-
-def fit_rows(data: Dataset, rows: Any, *, method: str = DEFAULT_METHOD, **options: Any) -> Model:
-    """`fit` on some rows of a data set. Only a supervised method is given their labels."""
-    chosen = get_method(method)
-    return fit(
-        data.image[rows],
-        None if data.text is None else data.text[rows],
-        method=method,
-        labels=data.labels[rows] if chosen.supervised and data.labels is not None else None,
-        side={name: x[rows] for name, x in data.side.items()} if chosen.takes_side else None,
-        **options,
-    )
-
-
-def encode_split(
-    model: Model, data: Dataset, split: Split, task: str = "image-to-image"
-) -> tuple[Any, Any, Any, Any]:
-    """The query and database codes, then their labels: the first arguments of `evaluate`."""
-    if data.labels is None:
-        raise ValueError("scoring needs labels, and the data has none")
-    if "text" in check_choice(task, TASKS, "task") and data.text is None:
-        raise ValueError(f"the task {task!r} needs text, and the data has none")
-    query, database = (
-        encode(model, getattr(data, modality)[rows], modality=modality)
-        for modality, rows in zip(task.split("-to-"), (split.query, split.database), strict=True)
-    )
-    return query, database, data.labels[split.query], data.labels[split.database]
 
 
 def choose_split(

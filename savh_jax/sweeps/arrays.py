@@ -7,18 +7,20 @@ import jax
 import numpy as np
 from jaxtyping import Array, Int
 
-from savh_jax.checks import check_choice, check_count, dense_rows
+from savh_jax.checks import dense_rows
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.labels import pack_labels
+from savh_jax.encoders.columns import columns_in_use
 from savh_jax.linalg.basics import float_dtype
-from savh_jax.methods.inputs import select_inputs
+from savh_jax.methods.inputs import check_splits, select_inputs
+from savh_jax.methods.method import Method
+from savh_jax.methods.scoring import searched
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
 from savh_jax.records import record, static
+from savh_jax.sweeps.measures import Scoring
 
-__all__ = ["METRICS", "TASKS", "Rows", "SweepData", "check_scoring", "sweep_data"]
+__all__ = ["SweepData", "gather", "sweep_data"]
 
-TASKS = ("image-to-image", "image-to-text", "text-to-image", "text-to-text")
-METRICS = ("map", "agreement")
 _MAX_RESULTS = 100_000_000
 
 
@@ -29,43 +31,51 @@ class Rows:
     table: Any
     index: Int[Array | np.ndarray, "n_splits n"]
 
-    def of(self, split: Int[Array, ""]) -> Array:
-        # One split's rows are stored in its own order, so that they need no copy.
-        return self.table if len(self.index) == 1 else self.table[self.index[split]]
-
 
 @record
 class SweepData:
-    """All that a sweep reads. A "truth" is packed labels, or for `"agreement"` features."""
+    """All that a sweep reads. Each array is `Rows`, until `of` picks a split.
+
+    Attributes:
+        train: the arguments of the method's pure fit.
+        searched: the features to encode, by `("query", modality)` and `("database", modality)`.
+        relevance: what the results are judged by: packed labels, or for `"agreement"` features.
+        metric: the score that the program computes, if any.
+        returns_codes: whether the program hands the codes to the host, to be scored there.
+    """
 
     train: dict[str, Any]
-    query: Rows
-    database: Rows
-    query_truth: Rows
-    database_truth: Rows
+    searched: dict[tuple[str, str], Any]
+    relevance: tuple[Any, ...]
     k: int = static()
-    modalities: tuple[str, ...] = static()
-    metric: str = static()
+    task: str = static()
+    metric: str | None = static()
+    returns_codes: bool = static()
 
+    @property
+    def n_splits(self) -> int:
+        return len(self.train["image"].index)
 
-def check_scoring(data: Dataset, method: str, task: str, metric: str, *, use_text: bool) -> None:
-    """Check that this task can be scored on this data."""
-    if check_choice(metric, METRICS, "metric") == "map" and data.labels is None:
-        raise ValueError("mAP needs labels, and the data has none; metric='agreement' needs none")
-    if "text" not in check_choice(task, TASKS, "task"):
-        return
-    if not get_method(method).encodes_text:
-        raise ValueError(f"the task {task!r} encodes text, which the method {method!r} cannot")
-    if data.text is None or not use_text:
-        raise ValueError(f"the task {task!r} needs text in the data, and use_text=True")
+    def of(self, split: Int[Array, ""]) -> "SweepData":
+        # One split's rows are stored in its own order, so that they need no copy.
+        return self._map(lambda x: x.table if self.n_splits == 1 else x.table[x.index[split]])
+
+    def shapes(self) -> "SweepData":
+        """The shapes of any one split's arrays."""
+        return self._map(
+            lambda x: jax.ShapeDtypeStruct((x.index.shape[1], *x.table.shape[1:]), x.table.dtype)
+        )
+
+    def _map(self, function: Any) -> "SweepData":
+        return jax.tree.map(function, self, is_leaf=lambda x: isinstance(x, Rows))
 
 
 def sweep_data(
     data: Dataset,
     split: Split | Sequence[Split],
     *,
-    method: str = DEFAULT_METHOD,
-    k: int = 100,
+    method: str | Method = DEFAULT_METHOD,
+    k: int | None = 100,
     task: str = "image-to-image",
     metric: str = "map",
     use_text: bool = True,
@@ -75,37 +85,47 @@ def sweep_data(
     The arguments are those of `sweep`. Labels reach the training inputs only if `method` is
     supervised, and sparse text is made dense only for the rows that are used.
     """
-    splits = [split] if isinstance(split, Split) else list(split)
-    check_scoring(data, method, task, metric, use_text=use_text)
-    k = min(check_count(k, "k"), len(splits[0].database))
-    if k * len(splits[0].query) > _MAX_RESULTS:
-        raise ValueError(
-            f"k = {k:,} for {len(splits[0].query):,} queries passes a sweep's limit of "
-            f"{_MAX_RESULTS:,} results a point; evaluate can score whole rankings"
-        )
+    splits = [split] if isinstance(split, Split) else split
+    check_splits(data, splits)
+    scoring = Scoring(len(splits[0].database) if k is None else k, task, metric)
+    return gather(data, splits, get_method(method), scoring, use_text=use_text)
 
-    def rows(matrix: Any, purpose: str, dtype: Any = None) -> Rows:
-        wanted = np.stack([getattr(split, purpose) for split in splits])
+
+def gather(
+    data: Dataset, splits: Sequence[Split], method: Method, scoring: Scoring, *, use_text: bool
+) -> SweepData:
+    """Do the work of `sweep_data`, for any scoring."""
+    scoring.check(data, method, use_text=use_text)
+    metric, n_database = scoring.compiled_metric, len(splits[0].database)
+    k = min(scoring.k or n_database, n_database)
+    if metric and k * len(splits[0].query) > _MAX_RESULTS:
+        raise ValueError(
+            f"k = {k:,} for {len(splits[0].query):,} queries passes a compiled sweep's limit of "
+            f"{_MAX_RESULTS:,} results a point; sweep(k=None) scores whole rankings on the host"
+        )
+    trained_on = np.unique([split.train for split in splits])
+
+    def rows(matrix: Any, part: str, *, packed: bool = False) -> Rows:
+        wanted = np.stack([getattr(split, part) for split in splits])
         used, index = np.unique(wanted, return_inverse=True)
         if len(splits) == 1:
             used, index = wanted[0], np.arange(wanted.size)
-        table = dense_rows(matrix, used, dtype or float_dtype())
+        table = matrix[used]
+        if not packed:
+            table = dense_rows(table[:, columns_in_use(matrix, trained_on)], dtype=float_dtype())
         return Rows(table, index.reshape(wanted.shape).astype(np.int32))
 
-    if metric == "map":
-        (truth,) = pack_labels(data.labels)
-        truth_dtype = truth.dtype
-    else:
-        truth, truth_dtype = data.image if data.text is None else data.text, None
-    modalities = tuple(task.split("-to-"))
-    inputs = select_inputs(get_method(method), data, use_text=use_text)
+    judge = data.image if data.text is None else data.text
+    judge = pack_labels(data.labels)[0] if metric == "map" else judge
+    parts = ("query", "database") if metric else ()
+    pairs = {pair for task in scoring.tasks for pair in searched(task, data)}
+    inputs = select_inputs(method, data, use_text=use_text)
     return SweepData(
         train=jax.tree.map(lambda matrix: rows(matrix, "train"), inputs),
-        query=rows(getattr(data, modalities[0]), "query"),
-        database=rows(getattr(data, modalities[1]), "database"),
-        query_truth=rows(truth, "query", truth_dtype),
-        database_truth=rows(truth, "database", truth_dtype),
+        searched={(part, name): rows(getattr(data, name), part) for part, name in pairs},
+        relevance=tuple(rows(judge, part, packed=metric == "map") for part in parts),
         k=k,
-        modalities=modalities,
+        task=scoring.task,
         metric=metric,
+        returns_codes=bool(scoring.on_host),
     )

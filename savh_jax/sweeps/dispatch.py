@@ -1,7 +1,7 @@
-"""Running a program: in one dispatch, or a group of chunks at a time where it must be resumable."""
+"""Running a program: in one dispatch, or a group of chunks at a time where the host has a part."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,46 +9,17 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.hosts import to_host
-from savh_jax.methods.params import Params
-from savh_jax.methods.stages import Results, Task
-from savh_jax.methods.stepwise import compiled, is_long, run_stepwise
-from savh_jax.progress import is_shown
-from savh_jax.sweeps.arrays import SweepData
-from savh_jax.sweeps.ledger import Ledger
-from savh_jax.sweeps.levels import children, regular_blocks
-from savh_jax.sweeps.program import Nodes, Program, bind, node_values
+from savh_jax.methods.traces import Traced
+from savh_jax.sweeps.blocks import children, regular_blocks, take_points
+from savh_jax.sweeps.finished import Finished
+from savh_jax.sweeps.program import Program, node_values
+from savh_jax.tracing.pieces import Piece, Values
+from savh_jax.tracing.running import Runner, loop_entries
 
 __all__ = ["Job"]
 
-
-@functools.partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
-def _whole(program: Program, params: Params, data: SweepData, nodes: Nodes) -> Any:
-    return program(params, data, nodes)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
-def _spread(program: Program, task: Task, params: Params, shared: Results, nodes: Any) -> Any:
-    """Run `task` for a group of nodes at the cut. Each is a pair: its values and its results."""
-
-    def chunk(params: Params, shared: Results, nodes: Any) -> Any:
-        return program.map_nodes(
-            program.cut, lambda node: task(*bind(params, {**shared, **node[1]}, node[0])), nodes
-        )
-
-    specs = (PartitionSpec(), PartitionSpec(), PartitionSpec("grid"))
-    return program.shard(chunk, specs, PartitionSpec("grid"))(params, shared, nodes)
-
-
-@dataclass(frozen=True)
-class _Finish:
-    """The task that takes a node at the cut to its reports."""
-
-    program: Program
-
-    def __call__(self, params: Params, results: Results) -> Any:
-        return self.program.finish(self.program.cut, params, results, results["below"])
+_BELOW = "%below"
 
 
 @dataclass(frozen=True)
@@ -56,80 +27,105 @@ class Job:
     """A program, the points that it can run, and where their reports go.
 
     Attributes:
-        codes: for each traced name, a number a point that is equal where its values are.
+        ids: for each swept name, a number a point that is equal where its values are.
         columns: for each traced name, its value at each point.
-        advance: is told how many more points are finished.
+        on_reports: is given a list of points, and their reports.
+        on_steps: is given a point, the names that do not yet count, and a segment of its loop.
     """
 
+    traced: Traced
     program: Program
-    codes: Mapping[str, np.ndarray]
+    ids: Mapping[str, np.ndarray]
     columns: Mapping[str, np.ndarray]
-    ledger: Ledger
-    advance: Callable[[float], None]
+    finished: Finished
+    on_reports: Callable[[np.ndarray, Any], None]
+    on_steps: Callable[..., None] | None
 
-    def run(self, params: Params, data: SweepData, points: np.ndarray) -> None:
-        """Enter the reports of `points` in the ledger."""
+    def run(self, values: Values, points: np.ndarray, *, stepwise: bool) -> None:
+        """Report on `points`. If `stepwise`, return to the host after each group of chunks."""
         program = self.program
         everywhere = NamedSharding(program.mesh, PartitionSpec())
-        data = jax.device_put(data, everywhere if len(program.devices) > 1 else program.devices[0])
-        block, *ragged = regular_blocks(points, program.levels, self.codes)
-        if ragged or self.ledger.journal.is_saved or is_shown():
-            self._walk(0, params, {"data": data}, points)
+        values = jax.device_put(values, everywhere if program.devices[1:] else program.devices[0])
+        block, *ragged = regular_blocks(points, program.levels, self.ids)
+        if ragged or stepwise:
+            self._walk(0, values, points)
         else:
             block = program.pad(block, program.cut)
             nodes = node_values(block, program.levels, self.columns)
-            self._enter(block, _whole(program, params, data, nodes))
+            self._report(block, self.traced.compiled(program, program)(values, nodes))
 
-    def _walk(self, depth: int, params: Params, results: Results, points: np.ndarray) -> None:
-        """Do on the host what the program's outer loops would, so each stage still runs once."""
+    def _walk(self, depth: int, values: Values, points: np.ndarray) -> None:
+        """Do on the host what the program's outer loops would, so that work is still shared."""
         levels, size = self.program.levels, self.program.group_size
         if depth == self.program.cut:
-            for block in regular_blocks(points, levels[depth:], self.codes):
+            for block in regular_blocks(points, levels[depth:], self.ids):
                 for first in range(0, len(block), size):
-                    self._run_group(
-                        params, results, self.program.pad(block[first : first + size], 0)
-                    )
+                    self._run_group(values, self.program.pad(block[first : first + size], 0))
             return
-        for node in children(points, levels[depth], self.codes):
-            values = {name: self.columns[name][node[0]] for name in levels[depth].names}
-            own_params, own_results = bind(params, results, values)
-            run_stepwise(
-                levels[depth].stages,
-                own_params,
-                own_results,
-                functools.partial(_launch_alone, own_params),
-                self.ledger.journal,
-                label=self._label(depth, node[:1]),
-            )
-            self._walk(depth + 1, own_params, own_results, node)
+        for node in children(points, levels[depth], self.ids):
+            own = {**values, **{name: self.columns[name][node[0]] for name in levels[depth].names}}
+            self._runner(depth, self.traced.launch, node[:1]).run(levels[depth].pieces, own)
+            self._walk(depth + 1, own, node)
 
-    def _run_group(self, params: Params, shared: Results, block: np.ndarray) -> None:
+    def _run_group(self, shared: Values, block: np.ndarray) -> None:
         program = self.program
-        values, *below = node_values(block, program.levels[program.cut :], self.columns)
+        pieces = program.levels[program.cut].pieces
+        n_stops = max((at + 1 for at, piece in enumerate(pieces) if piece.segment), default=0)
+        own, *below = map(dict, node_values(block, program.levels[program.cut :], self.columns))
 
-        def launch(task: Task, own: Results) -> Any:
-            return _spread(program, task, params, shared, (values, own))
+        def launch(piece: Piece, own: Values) -> Values:
+            return piece({**shared, **own}, self._spread(piece, own))
 
-        own: dict[str, Any] = {}
-        stages = program.levels[program.cut].stages
-        long = [position for position, current in enumerate(stages) if is_long(current, params)]
-        if long:
-            label = self._label(program.cut, block.reshape(len(block), -1)[:, 0])
-            journal = self.ledger.journal
-            run_stepwise(stages[: long[-1] + 1], params, own, launch, journal, label=label)
-        reports = to_host(launch(_Finish(program), own | {"below": below}))
-        for position in long:
-            self.ledger.journal.discard(f"loop {stages[position].name}")
-        self._enter(block, reports)
+        runner = self._runner(program.cut, launch, block.reshape(len(block), -1)[:, 0])
+        runner.run(pieces[:n_stops], own)
 
-    def _label(self, depth: int, points: np.ndarray) -> str:
+        def finish(shared: Values, own: Values) -> Any:
+            return program.finish(program.cut, pieces[n_stops:], {**shared, **own}, own[_BELOW])
+
+        reports = to_host(self._for_each_node("finish", finish)(shared, own | {_BELOW: below}))
+        for entry in loop_entries(pieces):
+            self.finished.journal.discard(entry)
+        self._report(block, reports)
+
+    def _spread(self, piece: Piece, own: Values) -> Callable[..., Any]:
+        """A piece's function for a group of nodes, of whose inputs some are each node's `own`."""
+        is_own, function = tuple(name in own for name in piece.inputs), piece.function
+
+        def one(shared: Sequence[Any], node: Any) -> Any:
+            return function(*(a if b is None else b for a, b in zip(shared, node[0], strict=True)))
+
+        def call(*inputs: Any) -> Any:
+            pairs = [
+                (None, x) if mine else (x, None) for x, mine in zip(inputs, is_own, strict=True)
+            ]
+            nodes = [x for _, x in pairs], np.arange(self.program.group_size)
+            return self._for_each_node((function, is_own), one)([x for x, _ in pairs], nodes)
+
+        return call
+
+    def _for_each_node(self, key: Any, function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+        """Compile `function(shared, node)` for a group of nodes at the cut."""
+        program, divided = self.program, PartitionSpec("grid")
+
+        def chunk(shared: Any, nodes: Any) -> Any:
+            return program.map_nodes(program.cut, functools.partial(function, shared), nodes)
+
+        sharded = program.shard(chunk, (PartitionSpec(), divided), divided)
+        return self.traced.compiled((program, key), sharded)
+
+    def _runner(self, depth: int, launch: Any, points: np.ndarray) -> Runner:
+        """A runner for the nodes at `depth` that hold `points`, one each."""
         deeper = {name for level in self.program.levels[depth + 1 :] for name in level.names}
-        return self.ledger.label(points, ignoring=deeper)
+        journal, label = self.finished.journal, self.finished.label(points, ignoring=deeper)
+        label += f" {self.traced.fingerprint}" if journal.is_saved else ""
 
-    def _enter(self, block: np.ndarray, reports: Any) -> None:
-        self.ledger.enter(block, to_host(reports))
-        self.advance(len(np.unique(block)))
+        def on_steps(loop: str, n_before: int, info: Values) -> None:
+            for at, point in enumerate(dict.fromkeys(points.tolist()) if self.on_steps else ()):
+                own = {n: x[at] for n, x in info.items()} if depth == self.program.cut else info
+                self.on_steps and self.on_steps(point, deeper, loop, n_before, own)
 
+        return Runner(launch, journal, label, self.on_steps and on_steps)
 
-def _launch_alone(params: Params, task: Task, results: Results) -> Any:
-    return compiled(task, params, results)
+    def _report(self, block: np.ndarray, reports: Any) -> None:
+        points, places = np.unique(block, return_index=True)
+        self.on_reports(points, take_points(to_host(reports), block, places))

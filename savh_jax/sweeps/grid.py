@@ -53,21 +53,21 @@ def check_grid(grid: Any, params: type[Params], repeats: int = 1) -> Axes:
 
 @dataclass(frozen=True)
 class Points:
-    """Point `i` sets `name` to `values[name][codes[name][i]]`. Equal values have equal codes."""
+    """Point `i` sets `name` to `values[name][ids[name][i]]`. Equal values have equal ids."""
 
     values: dict[str, list[Any]]
-    codes: dict[str, np.ndarray]
+    ids: dict[str, np.ndarray]
 
     def __len__(self) -> int:
-        return len(next(iter(self.codes.values()), [0]))
+        return len(next(iter(self.ids.values()), [0]))
 
     def column(self, name: str) -> np.ndarray:
         """One parameter's value at each point, as Python objects."""
-        return np.array(self.values[name], object)[self.codes[name]]
+        return np.array(self.values[name], object)[self.ids[name]]
 
     def at(self, point: int) -> dict[str, Any]:
         """One point's parameters."""
-        return {name: values[self.codes[name][point]] for name, values in self.values.items()}
+        return {name: values[self.ids[name][point]] for name, values in self.values.items()}
 
 
 def list_points(axes: Axes) -> Points:
@@ -77,7 +77,7 @@ def list_points(axes: Axes) -> Points:
     for (key, values), position in zip(axes.items(), positions, strict=True):
         columns = zip(*values, strict=True) if isinstance(key, tuple) else [values]
         for name, column in zip(names_of(key), columns, strict=True):
-            code_of = {value: code for code, value in enumerate(dict.fromkeys(column))}
-            points.values[name] = list(code_of)
-            points.codes[name] = np.array([code_of[value] for value in column])[position.ravel()]
+            id_of = {value: number for number, value in enumerate(dict.fromkeys(column))}
+            points.values[name] = list(id_of)
+            points.ids[name] = np.array([id_of[value] for value in column])[position.ravel()]
     return points

@@ -1,16 +1,13 @@
 """Choosing how many grid points a device can work on at once."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jax
-import jax.extend
 import psutil
+from jax.extend import core
 
 from savh_jax.hosts import agreed
-from savh_jax.methods.params import Params
-from savh_jax.sweeps.arrays import SweepData
 from savh_jax.sweeps.program import Program
 
 __all__ = ["largest_chunk", "memory_budget"]
@@ -27,23 +24,19 @@ def memory_budget(device: Any) -> int:
     return min(_CPU_BUDGET, psutil.virtual_memory().available // (2 * jax.local_device_count()))
 
 
-def largest_chunk(program: Program, params: Params, data: SweepData) -> int:
+def largest_chunk(program: Program) -> int:
     """Estimate, without compiling, how many nodes at the program's cut fit in the budget."""
-    results: Any = {"data": data, "split": 0}
-    needed = 0
-    for depth in range(len(program.levels)):
-        trace = jax.make_jaxpr(functools.partial(program.complete, depth), return_shape=True)
-        jaxpr, results = trace(params, results)
-        if depth >= program.cut:
-            needed += _LIVE_COPIES * max(_intermediate_bytes(jaxpr.jaxpr), default=0)
+    levels = program.levels[program.cut :]
+    needed = _LIVE_COPIES * sum(max(_array_bytes(level.equations), default=0) for level in levels)
     local = next((d for d in program.devices if d in jax.local_devices()), jax.local_devices()[0])
     return agreed(max(1, min(memory_budget(local) // max(needed, 1), 1 << 16)))
 
 
-def _intermediate_bytes(jaxpr: Any) -> Iterator[int]:
-    for equation in jaxpr.eqns:
-        for variable in equation.outvars:
-            yield variable.aval.size * variable.aval.dtype.itemsize
-        for inner in jax.tree.leaves(list(equation.params.values())):
-            if isinstance(inner, jax.extend.core.Jaxpr | jax.extend.core.ClosedJaxpr):
-                yield from _intermediate_bytes(inner)
+def _array_bytes(equations: Iterable[core.JaxprEqn]) -> Iterator[int]:
+    for equation in equations:
+        arrays = (variable.aval for variable in equation.outvars)
+        yield from (
+            x.size * x.dtype.itemsize for x in arrays if isinstance(x, jax.core.ShapedArray)
+        )
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from _array_bytes(inner.eqns)

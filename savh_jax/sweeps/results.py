@@ -5,7 +5,7 @@ import io
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 __all__ = ["SweepResult", "check_result_path", "load_result"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KIND = "sweep result"
 _REPEATS = ("split", "seed")
-_FIGURES = {"scores": float, "info": float, "errors": bool, "warnings": bool}
+_FIGURES = {"scores": float, "info": float, "curves": float, "errors": bool, "warnings": bool}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +43,7 @@ class SweepResult:
         warnings: likewise, for points that were scored but are in doubt.
         splits: the rows that were used.
         record: the method, settings, cut-off, task, data checksum, versions and device.
+        curves: the solver's history and the measures that are vectors, along one more axis.
     """
 
     axes: Axes
@@ -52,6 +53,7 @@ class SweepResult:
     warnings: dict[str, np.ndarray]
     splits: list[Split]
     record: dict[str, Any]
+    curves: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def from_reports(
@@ -66,7 +68,8 @@ class SweepResult:
             }
             for kind in ("errors", "warnings")
         )
-        return cls(axes, reports["scores"], reports["info"], errors, warnings, splits, record)
+        scores, info, curves = (reports[kind] for kind in ("scores", "info", "curves"))
+        return cls(axes, scores, info, errors, warnings, splits, record, curves)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -197,6 +200,7 @@ def load_result(path: str | os.PathLike[str]) -> SweepResult:
         for axis in content["axes"]:
             name, values = axis["name"], axis["values"]
             axes |= {name: values} if isinstance(name, str) else {(*name,): [*map(tuple, values)]}
+        content.setdefault("curves", {})  # format 1 has none
         figures = {
             kind: {name: np.array(values, dtype) for name, values in content[kind].items()}
             for kind, dtype in _FIGURES.items()

@@ -1,24 +1,23 @@
-"""The stages that a sweep puts around a method's own: picking a split's rows, and scoring."""
+"""One point of a sweep as a pure function: fit, encode, search and score."""
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
+from jax import default_matmul_precision
 from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.bits import pack_bits
-from savh_jax.encoders.scaling import Scaler, fit_scaler
+from savh_jax.encoders.scaling import fit_scaler
 from savh_jax.linalg.basics import map_row_blocks
 from savh_jax.methods.method import Method
-from savh_jax.methods.model import Encoder
+from savh_jax.methods.model import Model
 from savh_jax.methods.params import Params
-from savh_jax.methods.stages import Stage, link, stage
 from savh_jax.retrieval.evaluation import has_collapsed
 from savh_jax.retrieval.hamming import nearest
 from savh_jax.retrieval.metrics import average_precision, code_statistics, relevance
-from savh_jax.sweeps.arrays import Rows, SweepData
+from savh_jax.sweeps.arrays import SweepData
 
-__all__ = ["sweep_stages", "text_agreement"]
+__all__ = ["figures_of", "report", "text_agreement"]
 
 COLLAPSED = "the codes have collapsed, so the order of the database can decide the score"
 
@@ -26,35 +25,34 @@ _ENCODING_ROWS = 4096
 _GATHERED_VALUES = 1 << 22
 
 
-def _training_rows(name: str) -> Stage:
-    def pick(params: Params, data: SweepData, split: Array) -> Any:
-        return jax.tree.map(
-            lambda rows: rows.of(split), data.train[name], is_leaf=lambda x: isinstance(x, Rows)
-        )
+def report(method: Method, params: Params, data: SweepData) -> dict[str, dict[Any, Array]]:
+    """One split's `scores`, `info`, `curves`, `errors` and `warnings`. A failure scores NaN."""
+    model = method.fit(params, **data.train)
+    codes = {pair: _encode(model, pair[1], rows) for pair, rows in data.searched.items()}
+    asked, found = data.task.split("-to-")
+    query, database = codes["query", asked], codes["database", found]
 
-    return stage(name, uses=["split"])(pick)
-
-
-_TRAINING_ROWS = [_training_rows(name) for name in ("raw_image", "raw_text", "labels", "raw_side")]
-
-
-@stage(uses=["split"])
-def probes(
-    params: Params, data: SweepData, split: Array, image_scaler: Scaler, text_scaler: Scaler
-) -> tuple[Array, Array]:
-    """The scaled features of the queries and of the database."""
-    query, database = ({"image": image_scaler, "text": text_scaler}[m] for m in data.modalities)
-    return query(data.query.of(split)), database(data.database.of(split))
-
-
-@stage(uses=["split"])
-def truths(params: Params, data: SweepData, split: Array) -> tuple[Array, Array]:
-    """What the results are judged by. It never depends on the parameters under test."""
-    query, database = data.query_truth.of(split), data.database_truth.of(split)
+    scores = code_statistics(database, params.n_bits)
+    collapsed = has_collapsed(**scores, n_items=len(database), n_bits=params.n_bits)
     if data.metric == "map":
-        return query, database
-    scaler = fit_scaler(database, "auto", words=True)
-    return scaler(query), scaler(database)
+        hits = relevance(data.relevance[0], data.relevance[1], nearest(query, database, data.k)[1])
+        scores |= {"map": average_precision(hits).mean(), "precision": hits.mean()}
+    elif data.metric == "agreement":
+        scaler = fit_scaler(data.relevance[1], "auto", words=True)  # whatever is under test
+        texts = scaler(data.relevance[0]), scaler(data.relevance[1])
+        scores["agreement"] = text_agreement(*texts, nearest(query, database, data.k)[1])
+
+    failed = jnp.any(jnp.array(list(model.errors.values())))
+    history = model.info.get("history")
+    history = history._asdict() if hasattr(history, "_asdict") else history
+    curves = history.items() if isinstance(history, dict) else ()
+    return {
+        "scores": {name: jnp.where(failed, jnp.nan, value) for name, value in scores.items()},
+        "info": {name: v for name, v in model.info.items() if getattr(v, "shape", None) == ()},
+        "curves": {f"history.{name}": v for name, v in curves if getattr(v, "ndim", None) == 1},
+        "errors": model.errors,
+        "warnings": model.warnings | {COLLAPSED: collapsed & ~failed},
+    } | ({"codes": codes} if data.returns_codes else {})
 
 
 def text_agreement(
@@ -74,41 +72,15 @@ def text_agreement(
     return map_row_blocks(one_block, (query, ids), block_size).mean()
 
 
-def _encode(encoder: Encoder, features: Array) -> Array:
-    return map_row_blocks(lambda rows: pack_bits(encoder(rows)), features, _ENCODING_ROWS)
+def _encode(model: Model, modality: str, features: Array) -> Array:
+    """The features are scaled apart from the blocks, so that every point shares that work."""
+    if modality not in model.encoders:
+        raise ValueError(f"the task encodes text, which the method {model.method!r} cannot")
+    encoder, scaled = model.encoders[modality], model.scalers[modality](features)
+    with default_matmul_precision("highest"):
+        return map_row_blocks(lambda rows: pack_bits(encoder(rows)), scaled, _ENCODING_ROWS)
 
 
-@stage()
-def report(
-    params: Params,
-    data: SweepData,
-    outcome: dict[str, Any],
-    probes: tuple[Array, Array],
-    truths: tuple[Array, Array],
-) -> dict[str, dict[str, Array]]:
-    """One point's `scores`, scalar `info`, `errors` and `warnings`. A failed point scores NaN."""
-    query, database = (
-        _encode(outcome["encoders"][modality], features)
-        for modality, features in zip(data.modalities, probes, strict=True)
-    )
-    _, ids = nearest(query, database, data.k)
-    if data.metric == "map":
-        hits = relevance(*truths, ids)
-        scores = {"map": average_precision(hits).mean(), "precision": hits.mean()}
-    else:
-        scores = {"agreement": text_agreement(*truths, ids)}
-    statistics = code_statistics(database, params.n_bits)
-    collapsed = has_collapsed(**statistics, n_items=len(database), n_bits=params.n_bits)
-    scores |= statistics
-    failed = jnp.any(jnp.array(list(outcome["errors"].values())))
-    return {
-        "scores": {name: jnp.where(failed, jnp.nan, value) for name, value in scores.items()},
-        "info": {name: v for name, v in outcome["info"].items() if getattr(v, "shape", None) == ()},
-        "errors": outcome["errors"],
-        "warnings": outcome["warnings"] | {COLLAPSED: collapsed & ~failed},
-    }
-
-
-def sweep_stages(method: Method, params: Params) -> tuple[Stage, ...]:
-    """Every stage from a `SweepData` and a split's number to `report`, linked."""
-    return link([*_TRAINING_ROWS, truths, *method.pipeline(params), probes, report])
+def figures_of(reports: dict[str, Any]) -> list[Any]:
+    """The parts of a report that a weight must reach, to be worth sweeping."""
+    return [part for kind, part in reports.items() if kind not in ("errors", "warnings")]

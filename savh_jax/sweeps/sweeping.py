@@ -13,15 +13,20 @@ from savh_jax.checks import check_count
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.splits import make_folds
 from savh_jax.linalg.basics import float_dtype
+from savh_jax.methods.inputs import check_splits
+from savh_jax.methods.method import Method
 from savh_jax.methods.params import make_params, plain_values
-from savh_jax.methods.table import DEFAULT_METHOD, get_method
+from savh_jax.methods.table import DEFAULT_METHOD, METHODS, get_method
+from savh_jax.methods.traces import changed_weights, refuse_idle, warn_of_idle
 from savh_jax.provenance import data_checksum, environment
 from savh_jax.retrieval.evaluation import chance_level
 from savh_jax.storage.checksums import checksum
 from savh_jax.storage.journal import Journal, open_journal
 from savh_jax.sweeps.grid import check_grid, names_of
+from savh_jax.sweeps.measures import METRICS, Measure, Scoring, metric_name
+from savh_jax.sweeps.planning import Plan
 from savh_jax.sweeps.results import SweepResult
-from savh_jax.sweeps.study import Study
+from savh_jax.tracing.running import Callback
 
 __all__ = ["cross_validate", "rerun", "sweep"]
 
@@ -30,24 +35,29 @@ def sweep(
     data: Dataset,
     split: Split | Sequence[Split],
     grid: Mapping[Any, Any],
-    method: str = DEFAULT_METHOD,
+    method: str | Method = DEFAULT_METHOD,
     n_bits: int = 64,
     seed: int = 0,
-    k: int = 100,
+    k: int | None = 100,
     task: str = "image-to-image",
     checkpoint_dir: str | os.PathLike[str] | None = None,
     *,
-    metric: str = "map",
-    validate: str | None = None,
+    metric: str | Measure = "map",
+    tie_aware: bool = False,
+    measures: Mapping[str, Measure | tuple[Measure, str]] | None = None,
+    validate: str | Measure | None = None,
     n_folds: int = 5,
+    callback: Callback | None = None,
+    check_weights: bool = True,
     chunk_size: int | None = None,
     devices: Sequence[Any] | None = None,
     **fixed_params: Any,
 ) -> SweepResult:
     """Fit, encode, search and score every point of a grid.
 
-    Real-valued weights, `use_text`, `seed` and the splits run as one compiled program. A parameter
-    that sets a shape gets a program for each of its values. A point that diverges scores NaN.
+    Real-valued weights, `seed` and the splits run as one compiled program, in which work is done
+    once for all the points that can share it. A parameter that sets a shape or a branch gets a
+    program for each of its values. A point that diverges scores NaN.
 
     >>> result = savh.sweep(data, split, {"eta": [0.5, 2], "use_text": [True, False]})
     >>> result.scores["map"].shape
@@ -57,25 +67,30 @@ def sweep(
         data: the collection.
         split: one split, or a list of them, which adds a first axis named `split`.
         grid: the values of each swept parameter. See also `random_search`.
-        method: a name that `savh methods` lists.
+        method: a name that `savh methods` lists, or a `Method` of your own.
         n_bits: the length of a code, unless the grid sets it.
         seed: the seed, unless the grid sets it. It also draws the folds.
-        k: how many results of each query are scored.
+        k: how many results of each query are scored; `None` scores the whole ranking.
         task: `"image-to-image"`, `"image-to-text"`, `"text-to-image"` or `"text-to-text"`.
         checkpoint_dir: a folder for finished points and running solvers. The same call resumes
             from it, and a call with more values computes only the new points.
-        metric: `"map"`, or `"agreement"`, which needs no labels.
+        metric: `"map"`, `"agreement"`, which needs no labels, or your own function of the query
+            codes, database codes, query labels and database labels. Higher must be better.
+        tie_aware: also give `map_tie_aware`.
+        measures: further such functions by name, each alone or paired with a task. They may return
+            a number, a vector, or a dictionary of those.
         validate: a metric by which to cross-validate each point on the training rows as well. It
             gives `scores["validation"]` and `best()`.
         n_folds: the number of folds for that.
+        callback: is given a dictionary for each finished point, fold and epoch.
+        check_weights: refuse a swept weight that has no effect, and warn of a fixed one.
         chunk_size: the most solves that a device runs at once; by default, what its memory allows.
         devices: those to spread the grid over; by default all, on every host.
         **fixed_params: the method's other parameters.
     """
-    splits = [split] if isinstance(split, Split) else _check_splits(split)
-    if not isinstance(data, Dataset):
-        raise ValueError(f"data must be a savh.Dataset, but it is {type(data).__name__}")
-    chosen, k = get_method(method), check_count(k, "k")
+    splits: Any = [split] if isinstance(split, Split) else split
+    check_splits(data, splits or None)
+    chosen, k = get_method(method), None if k is None else check_count(k, "k")
     n_runs = len(splits) * (1 if validate is None else 1 + check_count(n_folds, "n_folds", 2))
     axes = check_grid(grid, chosen.params, n_runs)
     swept = sorted(name for key in axes for name in names_of(key))
@@ -85,18 +100,28 @@ def sweep(
     chunk_size = None if chunk_size is None else check_count(chunk_size, "chunk_size")
     devices = jax.devices() if devices is None else list(devices)
 
-    studies = [Study("sweep", data, splits, axes, chosen, params, lambda _: k, task, metric)]
+    scoring = Scoring(k, task, metric, tie_aware, measures or {})
+    is_saved = checkpoint_dir is not None
+    plans = [
+        Plan("sweep", data, splits, axes, chosen, params, lambda _: scoring, is_saved, callback)
+    ]
     if validate is not None:
-        folds = [fold for one in splits for fold in make_folds(one.train, n_folds, seed)]
-        changes: dict[str, Any] = {"name": f"validation by {validate}", "metric": validate}
-        studies.append(
-            dataclasses.replace(studies[0], splits=folds, k=lambda f: _fold_k(k, f), **changes)
+        validation = dataclasses.replace(
+            plans[0],
+            name=f"validation by {metric_name(validate)}",
+            splits=[fold for one in splits for fold in make_folds(one.train, n_folds, seed)],
+            scoring=lambda fold: Scoring(_fold_k(k, fold), task, validate),
         )
-    for study in studies:
-        study.check()
+        plans.append(validation)
+    for plan in plans:
+        plan.check()
+    if check_weights:
+        idle = plans[0].idle_weights(changed_weights(params).union(swept))
+        refuse_idle(chosen, idle.intersection(swept))
+        warn_of_idle(chosen, params, idle)
 
     settings = {name: value for name, value in plain_values(params).items() if name not in swept}
-    record = {"method": method, "k": k, "task": task, "metric": metric}
+    record = {"method": chosen.name, "k": k, "task": task, "metric": metric_name(metric)}
     record |= {"data": data_checksum(data), "dtype": float_dtype().name}
     with contextlib.ExitStack() as stack:
         journal = Journal()
@@ -104,37 +129,42 @@ def sweep(
             identity = record | settings | {"the swept parameters": swept}
             identity["split"] = checksum(vars(split)) if isinstance(split, Split) else "an axis"
             journal = stack.enter_context(open_journal(checkpoint_dir, identity))
-        (reports, n_computed), *validation = (s.run(journal, devices, chunk_size) for s in studies)
+        (reports, n_computed), *folds = (plan.run(journal, devices, chunk_size) for plan in plans)
 
+    scores = reports["scores"]
+    scores[record["metric"]] = _main_score(reports, metric)
     if metric == "map":
-        _add_chance(reports["scores"], data, splits, k)
-    for folds_reports, _ in validation:
-        by_fold = folds_reports["scores"][str(validate)]
-        reports["scores"]["validation"] = by_fold.reshape(-1, n_folds, *by_fold.shape[1:]).mean(1)
+        _add_chance(scores, data, splits, k)
+    if validate is not None:
+        by_fold = _main_score(folds[0][0], validate)
+        scores["validation"] = by_fold.reshape(-1, n_folds, *by_fold.shape[1:]).mean(1)
     if isinstance(split, Split):
         reports = jax.tree.map(lambda figures: figures[0, ...], reports)
     else:
         axes = {"split": list(range(len(splits))), **axes}
-    record |= {"settings": settings, "seed": seed, "validate": validate, "n_folds": n_folds}
-    record |= {"n_computed": n_computed, **environment(devices)}
-    return SweepResult.from_reports(axes, reports, splits, record)
+    record |= {"settings": settings, "seed": seed, "validate": validate and metric_name(validate)}
+    record |= {"n_folds": n_folds, "tie_aware": tie_aware, "n_computed": n_computed}
+    record |= {"measures": sorted(measures or ()), **environment(devices)}
+    return SweepResult.from_reports(axes, reports, list(splits), record)
 
 
-def _add_chance(scores: dict[str, Any], data: Dataset, splits: Sequence[Split], k: int) -> None:
+def _main_score(reports: Mapping[str, Any], metric: str | Measure) -> np.ndarray:
+    """The metric's scores. If every point failed, the host was never asked for them."""
+    scores, name = reports["scores"], metric_name(metric)
+    if name not in scores and not np.isnan(scores["bit_balance"]).all():
+        raise ValueError(f"the metric {name} must return one number; pass others as measures=")
+    return scores.get(name, scores["bit_balance"])
+
+
+def _add_chance(scores: dict[str, Any], data: Dataset, splits: Sequence[Split], k: Any) -> None:
     """Put beside each mAP that of a random ranking on its split."""
     levels = [chance_level(data.labels[s.query], data.labels[s.database], k) for s in splits]
     scores["chance"] = np.repeat(levels, scores["map"][0].size).reshape(scores["map"].shape)
 
 
-def _check_splits(splits: Any) -> list[Split]:
-    if not (isinstance(splits, Sequence) and splits and all(isinstance(s, Split) for s in splits)):
-        raise ValueError("split must be a savh.Split or a list of them; see savh.make_split")
-    return list(splits)
-
-
-def _fold_k(k: int, fold: Split) -> int:
+def _fold_k(k: int | None, fold: Split) -> int | None:
     """A cut-off near the size of a fold's small database would score every setting alike."""
-    return max(1, min(k, len(fold.database) // 10))
+    return None if k is None else max(1, min(k, len(fold.database) // 10))
 
 
 def cross_validate(
@@ -142,9 +172,9 @@ def cross_validate(
     grid: Mapping[Any, Any],
     *,
     rows: Any = None,
-    metric: str | None = None,
+    metric: str | Measure | None = None,
     n_folds: int = 5,
-    k: int = 100,
+    k: int | None = 100,
     seed: int = 0,
     **options: Any,
 ) -> SweepResult:
@@ -165,11 +195,14 @@ def cross_validate(
     """
     metric = metric or ("agreement" if data.labels is None else "map")
     folds = make_folds(np.arange(len(data)) if rows is None else np.asarray(rows), n_folds, seed)
-    k = _fold_k(check_count(k, "k"), folds[0])
-    result = sweep(data, folds, grid, seed=seed, k=k, metric=metric, **options)
+    k = _fold_k(None if k is None else check_count(k, "k"), folds[0])
+    return _as_validation(sweep(data, folds, grid, seed=seed, k=k, metric=metric, **options))
+
+
+def _as_validation(result: SweepResult) -> SweepResult:
     return dataclasses.replace(
         result,
-        scores=result.scores | {"validation": result.scores[metric]},
+        scores=result.scores | {"validation": result.scores[result.record["metric"]]},
         record=result.record | {"splits_are_folds": True},
     )
 
@@ -180,15 +213,27 @@ def rerun(result: SweepResult, data: Dataset, **options: Any) -> SweepResult:
     Args:
         result: the earlier result.
         data: its data, which must have the recorded checksum.
-        **options: `checkpoint_dir`, `chunk_size` or `devices`.
+        **options: `checkpoint_dir`, `callback`, `chunk_size` or `devices`; and the `method`,
+            `metric`, `validate` and `measures` that were your own, since a record holds no code.
     """
     record = result.record
     if (found := data_checksum(data)) != record["data"]:
         raise ValueError(f"the result came from the data {record['data']}, but this is {found}")
-    options |= {name: record[name] for name in ("method", "k", "task", "metric", "seed")}
-    options |= {"validate": record["validate"], "n_folds": record["n_folds"], **record["settings"]}
+    built_in = {
+        "method": METHODS,
+        "metric": METRICS,
+        "validate": (*METRICS, None),
+        "measures": [[]],
+    }
+    for name, known in built_in.items():
+        if name in record and name not in options and record[name] not in [*known]:
+            raise ValueError(f"the result used your own {record[name]!r}; pass it again as {name}=")
+    recorded = ("method", "k", "task", "metric", "seed", "validate", "n_folds", "tie_aware")
+    options = (
+        {name: record[name] for name in recorded if name in record} | record["settings"] | options
+    )
     grid = {key: values for key, values in result.axes.items() if key != "split"}
+    splits = result.splits if "split" in result.axes else result.splits[0]
     with jax.enable_x64(record["dtype"] == "float64"):
-        return sweep(
-            data, result.splits if "split" in result.axes else result.splits[0], grid, **options
-        )
+        again = sweep(data, splits, grid, check_weights=False, **options)
+    return _as_validation(again) if record.get("splits_are_folds") else again

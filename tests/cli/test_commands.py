@@ -9,9 +9,10 @@ import pytest
 
 import savh_jax as savh
 from savh_jax import cli
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 from savh_jax.methods.table import METHODS
 from savh_jax.storage.journal import open_journal, saved_identity
-from savh_jax.studies.trials import encode_split, fit_rows
 from tests.samples import SMALL_SAVH, clustered, small_split
 
 DATA = clustered()
@@ -30,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_fit_encode_and_evaluate_equal_the_python_calls(run):
     split = small_split(DATA)
-    model = fit_rows(DATA, split.train, **SMALL_SAVH)
+    model = fit_split(DATA, split, **SMALL_SAVH)
     codes = savh.encode(model, DATA.image)
 
     assert json.loads(run(f"fit set.npz -o model {METHOD} {SPLIT} --json")[1])["rows"] == 100

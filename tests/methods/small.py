@@ -8,7 +8,7 @@ import pytest
 
 import savh_jax as savh
 from savh_jax.checks import dense_rows
-from savh_jax.studies.trials import fit_rows
+from savh_jax.methods.fitting import fit_split
 
 N_BITS, N_TRAIN, N_CLASSES, N_FEATURES, N_WORDS = 16, 160, 8, 48, 40
 
@@ -62,7 +62,7 @@ def emoji():
 
 def fit_emoji(name, **changes):
     data, split = emoji()
-    return fit_rows(data, split.train, **settings(name, **changes))
+    return fit_split(data, split, **settings(name, **changes))
 
 
 emoji_model = functools.cache(fit_emoji)

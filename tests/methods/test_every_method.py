@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
+from savh_jax.methods.fitting import fit_split
 from savh_jax.methods.params import check_value, is_static
+from savh_jax.methods.scoring import encode_split
 from savh_jax.methods.table import METHODS
-from savh_jax.studies.trials import encode_split, fit_rows
 from tests.methods.small import N_BITS, emoji, emoji_model, fit_emoji, settings
 from tests.methods.small import quick_compilation as quick_compilation
 
@@ -86,7 +87,7 @@ def test_a_sweep_scores_each_point_as_a_fit_does(name):
         data = savh.Dataset(data.image, data.text + noise, data.labels)
     result = savh.sweep(data, split, {key: list(values)}, k=K, chunk_size=2, **fixed)
     for value, swept in zip(values, result.scores["map"], strict=True):
-        model = fit_rows(data, split.train, **settings(name, **{key: value}))
+        model = fit_split(data, split, **settings(name, **{key: value}))
         alone = savh.evaluate(*encode_split(model, data, split), k=K, n_bits=N_BITS)
         assert swept == pytest.approx(alone["map"], abs=0.005)
 

@@ -1,15 +1,17 @@
+import gc
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas
+import psutil
 import pytest
 import scipy.sparse
 
 import savh_jax as savh
-from savh_jax.methods import stages
-from savh_jax.methods.params import Params
 from savh_jax.storage.journal import Journal
-from tests.samples import SMALL_SAVH, clustered
+from tests.samples import SMALL_SAVH, clustered, small_split
 
 DATA = clustered()
 IMAGE, TEXT = DATA.image[:100], DATA.text[:100]
@@ -52,7 +54,7 @@ def model():
     ],
 )
 def test_bad_input_is_refused_before_any_work(monkeypatch, arguments, message):
-    monkeypatch.delattr("savh_jax.methods.fitting.compiled")
+    monkeypatch.delattr("savh_jax.methods.fitting.trace_method")
     with pytest.raises(ValueError, match=message):
         savh.fit(**{"image": IMAGE, "text": TEXT} | SMALL_SAVH | arguments)
 
@@ -139,9 +141,70 @@ def test_an_interrupted_long_fit_resumes_where_it_stopped(tmp_path, monkeypatch)
         savh.fit(IMAGE, TEXT, **settings, lam=2)
 
 
-def test_a_stage_cannot_read_a_parameter_that_it_does_not_declare():
-    declared = stages.stage("first", uses=["seed"])(lambda params: params.seed + 1)
-    inherits = stages.stage("second")(lambda params, first: params.seed + first)
-    assert stages.run(stages.link([declared, inherits]), Params(seed=3), {})["second"] == 7
-    with pytest.raises(TypeError, match="NotListedInUses"):
-        stages.stage("third")(lambda params: params.seed + 1)(Params(), {})
+def test_differentiating_the_host_functions_raises():
+    calls = [
+        lambda x: savh.fit(IMAGE, TEXT, **SMALL_SAVH, lam=x),
+        lambda x: savh.fit(x * IMAGE, TEXT, **SMALL_SAVH),
+        lambda x: savh.cross_validate(DATA, {"lam": [x]}, **SMALL_SAVH),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match=r"is being traced.* use the pure fit"):
+            jax.grad(call)(1.0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("row", [IMAGE[0], np.zeros(24)])
+def test_equal_rows_are_refused(form, row):
+    with pytest.raises(ValueError, match="all 100 training rows have the same picture features"):
+        savh.fit(form(np.tile(row, (100, 1))), TEXT)
+
+
+@pytest.mark.parametrize(
+    ("image", "preprocess", "cause"),
+    [
+        (IMAGE * np.where(np.arange(24) == 5, 1e6, 1), "none", "column 5 .* preprocess='auto'"),
+        (np.outer(np.arange(1, 101), IMAGE[0] ** 2), "auto", "same way; use preprocess='none'"),
+        (IMAGE[:, :1], "auto", "same way"),
+    ],
+)
+def test_codes_that_collapse_are_refused_with_the_cause(image, preprocess, cause):
+    with pytest.raises(ValueError, match=f"the codes have collapsed.* because .*{cause}"):
+        savh.fit(image, method="itq", n_bits=16, preprocess=preprocess)
+
+
+def test_a_few_different_rows_may_have_a_few_codes():
+    image = IMAGE[np.arange(100) % 3]
+    assert len(np.unique(savh.encode(savh.fit(image, method="itq", n_bits=16), image), axis=0)) == 3
+
+
+def test_unused_columns_of_a_wide_matrix_cost_nothing_and_change_nothing(tmp_path):
+    columns = np.arange(12) * 1_000_000 + 7
+    text = scipy.sparse.coo_array(DATA.text)
+    wide = scipy.sparse.csr_array((text.data, (text.row, columns[text.col])), (160, 10**8))
+    settings = {"method": "cvh", "n_bits": 8}
+    savh.save(savh.fit(IMAGE, wide[:100], **settings), tmp_path / "model")  # 40 GB if dense
+    model, narrow = savh.load(tmp_path / "model"), savh.fit(IMAGE, TEXT, **settings)
+    assert model.n_bytes < 2 * narrow.n_bytes
+    np.testing.assert_array_equal(
+        savh.encode(model, wide, modality="text"), savh.encode(narrow, DATA.text, modality="text")
+    )
+    splits, options = (
+        [small_split(DATA, seed) for seed in (0, 1)],
+        settings | {"task": "text-to-image"},
+    )
+    scores = [
+        savh.sweep(savh.Dataset(DATA.image, text, DATA.labels), splits, {}, **options).scores["map"]
+        for text in (wide[:, :2_100_000], DATA.text[:, :3])
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-6)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts the process's memory maps")
+def test_fits_of_ever_new_sizes_free_the_programs_of_old_ones(monkeypatch):
+    monkeypatch.setattr("savh_jax.tracing.cache._MOST_IN_A_GROUP", 1)
+    counts = []
+    for n_rows in range(40, 45):
+        savh.fit(IMAGE[:n_rows], method="sklsh", n_bits=8)
+        gc.collect()
+        counts.append(len(psutil.Process().memory_maps(grouped=False)))
+    assert counts[-1] - counts[1] < 30  # a program has over 60

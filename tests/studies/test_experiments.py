@@ -6,12 +6,13 @@ import pytest
 import scipy.stats
 
 import savh_jax as savh
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 from savh_jax.studies.config import read_toml, validated
 from savh_jax.studies.datasets import DatasetConfig
 from savh_jax.studies.references import exact_search_hits
 from savh_jax.studies.running import load_experiment
 from savh_jax.studies.summaries import interval
-from savh_jax.studies.trials import encode_split, fit_rows
 from tests.samples import SMALL_SAVH, clustered, small_split
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -50,7 +51,7 @@ def run(tmp_path):
 
 def single_scores(seeds=(0, 0), **params):
     models = [
-        fit_rows(DATA, split.train, **SMALL_SAVH | params, seed=seed)
+        fit_split(DATA, split, **SMALL_SAVH | params, seed=seed)
         for split, seed in zip(SPLITS, seeds, strict=True)
     ]
     parts = [encode_split(model, DATA, split) for model, split in zip(models, SPLITS, strict=True)]
@@ -73,7 +74,7 @@ def test_a_comparison_has_its_reference_rows_and_resumes_without_fitting(run, mo
     assert float(random["8 bits"][:5]) < 0.45 < float(exact["8 bits"][:5])
     assert [series.x for series in findings.figures[0].panels[0].series] == [[5, 20]] * 3
 
-    monkeypatch.delattr("savh_jax.studies.kinds.comparison.fit_rows")
+    monkeypatch.delattr("savh_jax.studies.kinds.comparison.fit_split")
     assert run(config).tables == findings.tables
     with pytest.raises(ValueError, match="k was 20"):
         run(config, k=10)

@@ -8,16 +8,15 @@ from tests.sweeps import probe
 
 
 @pytest.fixture
-def probe_sweep(monkeypatch):
+def probe_sweep():
     """`sweep` with the toy method, on a small set."""
-    probe.enrol(monkeypatch.setattr)
     probe.RUNS.clear()
     data = clustered()
     return functools.partial(
         savh.sweep,
         data=data,
         split=small_split(data),
-        method="probe",
+        method=probe.PROBE,
         n_bits=8,
         k=20,
         preprocess="none",

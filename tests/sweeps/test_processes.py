@@ -11,11 +11,17 @@ import pytest
 
 import savh_jax as savh
 from savh_jax.storage.archive import Archive
-from savh_jax.storage.journal import open_journal
+from savh_jax.storage.journal import FORMAT_VERSION, open_journal
 from tests.samples import clustered, small_split
 
 GRID = {"early": [0, 1], "rate": [0.1, 0.2, 0.3, 0.4, 0.5], "late": [0, 1]}
-PROBE = {"grid": GRID, "method": "probe", "preprocess": "none", "n_steps": 6, "chunk_size": 2}
+PROBE = {
+    "grid": GRID,
+    "method": "tests.sweeps.probe:PROBE",
+    "preprocess": "none",
+    "n_steps": 6,
+    "chunk_size": 2,
+}
 SAVH = {
     "grid": {"lam": [0.01, 0.1, 1, 10, 100], "xi": [0.1, 1]},
     "method": "savh",
@@ -56,10 +62,10 @@ def test_a_sweep_that_is_killed_again_and_again_ends_as_an_unbroken_one(
     ]:
         process = launch(out, sweeps=sweeps, signal=[moment, count, name])
         assert process.wait(300) == -getattr(signal, name)
-        archive = Archive(folder, "checkpoint", 1)
+        archive = Archive(folder, "checkpoint", FORMAT_VERSION)
         saved = archive.read() if archive.exists() else {}
         done = int(saved["sweep"]["done"].sum()) if "sweep" in saved else 0
-        progress.append((done, saved["loop walk"]["done"] if "loop walk" in saved else 0))
+        progress.append((done, sum(v["done"] for name, v in saved.items() if "loop walk" in name)))
     assert progress[:2] == [(0, 0), (0, 4)]  # nothing at first, then a solver's state alone
     assert progress == sorted(set(progress))
 
@@ -79,7 +85,7 @@ def test_added_values_compute_only_the_new_points_in_the_saved_chunks(probe_swee
     fresh = probe_sweep(**PROBE | {"grid": larger}, checkpoint_dir=tmp_path / "b")
     assert extended.to_rows() == fresh.to_rows()
     assert probe_sweep(**PROBE, checkpoint_dir=tmp_path / "a").record["n_computed"] == 0
-    saved = Archive(tmp_path / "a", "checkpoint", 1).read()
+    saved = Archive(tmp_path / "a", "checkpoint", FORMAT_VERSION).read()
     assert [value for name, value in saved.items() if name.startswith("chunk")] == [2]
 
 

@@ -8,6 +8,7 @@ import pytest
 import savh_jax as savh
 from savh_jax.sweeps.scoring import text_agreement
 from tests.samples import clustered, small_split
+from tests.sweeps.probe import PROBE
 
 DATA = clustered()
 SPLIT = small_split(DATA)
@@ -18,7 +19,7 @@ def test_a_result_reruns_from_its_own_file_and_only_on_its_own_data(probe_sweep,
     result = probe_sweep(grid={("late", "early"): [(0, 1), (2, 3)], "seed": [0, 1]})
     result.to_json(tmp_path / "result.json")
     loaded = savh.load_result(tmp_path / "result.json")
-    assert loaded.to_rows() == result.to_rows() == savh.rerun(loaded, DATA).to_rows()
+    assert loaded.to_rows() == result.to_rows() == savh.rerun(loaded, DATA, method=PROBE).to_rows()
     assert {"jax", "savh_jax"} <= set(loaded.record["versions"])
     with pytest.raises(ValueError, match="came from the data sha256"):
         savh.rerun(loaded, dataclasses.replace(DATA, labels=DATA.labels[::-1]))
@@ -45,7 +46,7 @@ def test_validation_is_the_mean_of_single_fits_on_the_folds_and_never_sees_the_q
     scores = []
     for fold in savh.make_folds(SPLIT.train, 5):
         model = savh.fit(
-            DATA.image[fold.train], None, 8, 1, method="probe", late=0, preprocess="none"
+            DATA.image[fold.train], None, 8, 1, method=PROBE, late=0, preprocess="none"
         )
         codes = [savh.encode(model, DATA.image[rows]) for rows in (fold.query, fold.database)]
         scores.append(
@@ -61,7 +62,7 @@ def test_validation_is_the_mean_of_single_fits_on_the_folds_and_never_sees_the_q
 
 def test_settings_can_be_chosen_without_labels(probe_sweep):
     unlabelled = savh.Dataset(DATA.image, DATA.text)
-    result = savh.cross_validate(unlabelled, GRID, method="probe", n_bits=8, preprocess="none")
+    result = savh.cross_validate(unlabelled, GRID, method=PROBE, n_bits=8, preprocess="none")
     assert result.best() == {"late": 0.0}
     with pytest.raises(ValueError, match="mAP needs labels"):
         probe_sweep(data=unlabelled, grid=GRID)

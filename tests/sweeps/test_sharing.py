@@ -5,17 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import savh_jax as savh
+from savh_jax.methods.traces import trace_method
+from savh_jax.sweeps.blocks import regular_blocks
 from savh_jax.sweeps.grid import list_points
-from savh_jax.sweeps.levels import Level, make_levels, regular_blocks
-from savh_jax.sweeps.scoring import sweep_stages
-from tests.samples import clustered
+from savh_jax.sweeps.scoring import report
+from savh_jax.tracing.pieces import Level
+from tests.samples import clustered, small_split
 from tests.sweeps import probe
 
-GRID = {"late": [0, 1], "unused": [1, 2], "rate": [0.1, 0.2, 0.3], "early": [0, 1]}
+GRID = {"late": [0, 1], "rate": [0.1, 0.2, 0.3], "early": [0, 1]}
 
 
 @pytest.mark.parametrize("checkpointed", [False, True])
-def test_each_stage_runs_once_for_each_value_of_what_it_depends_on(
+def test_each_part_runs_once_for_each_value_of_what_it_depends_on(
     probe_sweep, tmp_path, checkpointed
 ):
     probe_sweep(
@@ -26,18 +28,21 @@ def test_each_stage_runs_once_for_each_value_of_what_it_depends_on(
 
 
 def test_savh_builds_its_graphs_once_and_never_solves_again_for_xi():
-    method = savh.get_method("savh")
-    levels = make_levels(sweep_stages(method, method.params()), ["xi", "lam", "eta", "alpha"])
-    depth = {stage.name: level.names for level in levels for stage in level.stages}
-    assert [level.names for level in levels] == [("split",), ("eta",), ("lam", "alpha"), ("xi",)]
-    assert depth["visual_graph"] == depth["topic_graph"] == depth["regression"] == ("split",)
-    assert (depth["start"], depth["iterations"]) == (("eta",), ("lam", "alpha"))
+    method, data = savh.get_method("savh"), clustered()
+    shapes = savh.sweep_data(data, small_split(data), method="savh").shapes()
+    traced = trace_method(report, method, method.params(n_bits=8), shapes, "whole")
+    levels = traced.levels(["xi", "lam", "eta", "alpha", "rho"])
+    assert [level.names for level in levels] == [(), ("eta",), ("alpha", "lam", "rho"), ("xi",)]
+    assert [level.has_loop for level in levels] == [False, False, True, False]
+    code = ["".join(map(str, level.equations)) for level in levels]
+    assert ["top_k" in text for text in code[:3]] == [True, False, False]  # the neighbours
+    assert ("svd" in code[0], "svd" in code[3], "eigh" in code[3]) == (True, False, False)
 
 
 @given(st.sets(st.integers(0, 23), min_size=1))
 def test_any_set_of_points_is_covered_once_by_regular_blocks(chosen):
-    codes = list_points({"c": [0, 1], "a": [0, 1, 2], "b": [0, 1, 2, 3]}).codes
-    blocks = regular_blocks(np.array([*chosen]), [Level((name,), ()) for name in "abc"], codes)
+    codes = list_points({"c": [0, 1], "a": [0, 1, 2], "b": [0, 1, 2, 3]}).ids
+    blocks = regular_blocks(np.array([*chosen]), [Level((name,), (), ()) for name in "abc"], codes)
     assert sorted(np.concatenate([block.ravel() for block in blocks])) == sorted(chosen)
     for block in blocks:
         assert (codes["a"][block] == codes["a"][block][:, :1, :1]).all()
@@ -55,7 +60,7 @@ def test_ragged_static_repeated_and_automatic_values_land_in_their_places(probe_
     for row in result.to_rows():
         settings = {"early": row["early"], "rate": row["rate"], "preprocess": "none"}
         model = savh.fit(
-            data.image[splits[row["split"]].train], None, 8, method="probe", **settings
+            data.image[splits[row["split"]].train], None, 8, method=probe.PROBE, **settings
         )
         assert row["total"] == pytest.approx(model.info["total"], abs=1e-3)
 

@@ -7,8 +7,10 @@ import pytest
 
 import savh_jax as savh
 from savh_jax.methods import table
-from savh_jax.studies.trials import encode_split, fit_rows
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 from savh_jax.sweeps import dispatch, memory
+from savh_jax.sweeps.finished import Finished
 from savh_jax.sweeps.grid import list_points
 from tests.samples import SMALL_SAVH, clustered, small_split
 
@@ -36,7 +38,7 @@ def test_every_point_equals_its_single_fit(result):
     assert len(np.unique(result.scores["map"])) > 24
     points = list_points(result.axes)
     for number, row in enumerate(result.to_rows()):
-        model = fit_rows(DATA, SPLIT.train, **SMALL_SAVH | points.at(number))
+        model = fit_split(DATA, SPLIT, **SMALL_SAVH | points.at(number))
         scores = savh.evaluate(*encode_split(model, DATA, SPLIT), k=20)
         for name in ("map", "precision", "chance", "bit_balance"):
             assert row[name] == pytest.approx(scores[name], abs=0.002)
@@ -44,11 +46,11 @@ def test_every_point_equals_its_single_fit(result):
 
 
 def test_new_weights_compile_nothing_and_a_sweep_is_one_dispatch(result, compilations, monkeypatch):
-    whole, calls = dispatch._whole, []
-    monkeypatch.setattr(dispatch, "_whole", lambda *args: calls.append(1) or whole(*args))
-    monkeypatch.delattr(dispatch, "_spread")
+    enter, calls = Finished.enter, []
+    monkeypatch.setattr(Finished, "enter", lambda *args: calls.append(1) or enter(*args))
+    monkeypatch.delattr(dispatch.Job, "_walk")
     other = sweep(GRID | {"lam": [1, 2, 3], "eta": [7, 8], "seed": [3, 4]}, chunk_size=2)
-    assert (compilations, calls) == ([], [1])
+    assert (compilations, calls) == ([], [1, 1])  # with text, and without
     assert not np.allclose(other.scores["map"], result.scores["map"])
 
 
@@ -97,12 +99,20 @@ def test_large_sweeps_lower_for_accelerators_too(name):
 
 def test_the_chunk_follows_the_memory_at_hand(monkeypatch):
     chunks = []
-    monkeypatch.setattr(dispatch.Job, "run", lambda job, *_: chunks.append(job.program.chunk_size))
-    monkeypatch.setattr("savh_jax.sweeps.sweeping._add_chance", lambda *_: None)
+
+    def stop(job, *_, **__):
+        chunks.append(job.program.chunk_size)
+        raise InterruptedError
+
+    monkeypatch.setattr(dispatch.Job, "run", stop)
     for budget in (1, 1 << 20, 1 << 40):
         monkeypatch.setattr(memory, "memory_budget", lambda device, budget=budget: budget)
-        sweep({"lam": np.linspace(0, 1, 1000)})
+        with pytest.raises(InterruptedError):
+            sweep({"lam": np.linspace(0, 1, 1000)})
     assert chunks[0] == 1 < chunks[1] < chunks[2] == 1000
+    with pytest.raises(InterruptedError):  # a user's LAPACK calls could hang if they were batched
+        savh.sweep(DATA, SPLIT, {"rate": [1, 2]}, method="tests.sweeps.probe:PROBE")
+    assert chunks[3] == (1 if jax.default_backend() == "cpu" else 2)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +127,9 @@ def test_the_chunk_follows_the_memory_at_hand(monkeypatch):
         ({"n_bits": [8, 128]}, {}, "n_bits is 128"),
         ({"lam": range(10**6), "eta": range(10**6)}, {}, "= 1,000,000,000,000 points"),
         ({}, {"task": "text-to-image"}, "encodes text"),
+        ({"alpha": [1, 2], "rho": [1, 2]}, {"method": "savh-plus"}, "alpha and rho would have no"),
+        ({"eta": [1, 2]}, {"use_text": False}, "eta would have no effect on the method 'savh'"),
+        ({"mu": [None, 2]}, {"solver": "spectral"}, "mu would have no effect"),
         ({}, {"validate": "mAP"}, "did you mean 'map'"),
     ],
 )

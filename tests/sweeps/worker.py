@@ -27,7 +27,6 @@ import numpy as np  # noqa: E402
 import savh_jax as savh  # noqa: E402
 from savh_jax.storage import archive, arrays, journal  # noqa: E402
 from tests.samples import clustered, small_split  # noqa: E402
-from tests.sweeps import probe  # noqa: E402
 
 MOMENTS = {
     "between saves": (journal.Journal, "put"),
@@ -52,7 +51,6 @@ def signal_at(moment, count, name):
 
 
 savh.enable_compilation_cache(options["cache"])
-probe.enrol()
 journal._WORK_PER_SAVE = 0
 if "signal" in options:
     signal_at(*options["signal"])

@@ -89,6 +89,7 @@ AGH = Method(
     summary="anchor graph hashing, one layer (Liu et al., 2011)",
     params=AghParams,
     learn=learn,
+    text="unused",
     check=_check,
     search_space=(("n_neighbors", (2, 3, 5, 10, 20)),),
 )

@@ -131,6 +131,7 @@ BRE = Method(
     summary="binary reconstructive embedding (Kulis and Darrell, 2009)",
     params=BreParams,
     learn=learn,
+    text="unused",
     supervised=True,
     search_space=(("n_support", (10, 20, 50, 100, 200)),),
 )

@@ -43,5 +43,6 @@ ITQ = Method(
     summary="iterative quantisation (Gong et al., 2013)",
     params=ItqParams,
     learn=learn,
+    text="unused",
     check=check_bits_fit_features,
 )

@@ -120,6 +120,7 @@ KSH = Method(
     summary="supervised hashing with kernels (Liu et al., 2012)",
     params=KshParams,
     learn=learn,
+    text="unused",
     supervised=True,
     search_space=(("bandwidth", (0.25, 0.5, 1.0, 2.0, 4.0)),),
 )

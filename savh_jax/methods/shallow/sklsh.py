@@ -56,5 +56,6 @@ SKLSH = Method(
     params=SklshParams,
     learn=learn,
     check=lambda params, sizes: check_all_pairs(sizes.n_rows),
+    text="unused",
     search_space=(("bandwidth", (0.25, 0.5, 1.0, 2.0, 4.0)),),
 )

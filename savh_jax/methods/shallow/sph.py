@@ -40,5 +40,5 @@ def learn(params: Params, image: Array, text: None) -> Fitted:
 
 
 SPH = Method(
-    name="sph", summary="spectral hashing (Weiss et al., 2008)", params=Params, learn=learn
+    name="sph", summary="spectral hashing (Weiss et al., 2008)", learn=learn, text="unused"
 )

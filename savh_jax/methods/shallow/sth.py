@@ -107,6 +107,7 @@ STH = Method(
     summary="self-taught hashing (Zhang et al., 2010)",
     params=SthParams,
     learn=learn,
+    text="unused",
     check=check_graph,
     search_space=(("cost", (0.01, 0.1, 1.0, 10.0, 100.0)),),
 )

@@ -11,7 +11,9 @@ from pydantic import PositiveInt
 
 from savh_jax.data.dataset import Split
 from savh_jax.methods.encoding import encode
+from savh_jax.methods.fitting import fit_split
 from savh_jax.methods.model import Model
+from savh_jax.methods.scoring import encode_split
 from savh_jax.methods.table import get_method
 from savh_jax.progress import track
 from savh_jax.retrieval.curves import precision_at_scopes, precision_recall_by_radius
@@ -22,7 +24,6 @@ from savh_jax.studies.experiment import Bits, Experiment, NonEmpty, Source, Task
 from savh_jax.studies.findings import Figure, Table
 from savh_jax.studies.kinds.comparison_views import EXACT, RANDOM, Trials, Views
 from savh_jax.studies.references import exact_search_hits, random_codes
-from savh_jax.studies.trials import encode_split, fit_rows
 from savh_jax.sweeps.sweeping import cross_validate
 
 __all__ = ["Comparison"]
@@ -102,7 +103,7 @@ class Comparison(Experiment):
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 chosen = self._choose(source, split, settings) if self.select else {}
-                model = fit_rows(data, split.train, **settings | chosen)
+                model = fit_split(data, split, **settings | chosen)
             except ValueError as refusal:  # one method's limit must not cost the whole table
                 return {"messages": [f"refused: {refusal}"]}
             trial: dict[str, Any] = {

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from savh_jax.methods.fitting import fit_split
 from savh_jax.studies.experiment import Bits, Experiment, Source, Variant
 from savh_jax.studies.findings import Figure, Panel, Series, Table
-from savh_jax.studies.trials import describe_split, fit_rows
+from savh_jax.studies.trials import describe_split
 
 __all__ = ["Convergence"]
 
@@ -47,11 +48,11 @@ class Convergence(Experiment):
     def _fit(self, source: Source, variant: Variant) -> dict[str, Any]:
         settings = self.settings(variant, source.config)
         settings |= {"n_bits": self.n_bits, "seed": self.seed}
-        train = source.splits[0].train
+        train = source.splits[0]
 
         def compute() -> dict[str, Any]:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # it is plotted
-                return fit_rows(source.data, train, history=True, certify=True, **settings).info
+                return fit_split(source.data, train, history=True, certify=True, **settings).info
 
         return source.remember([settings, source.sizes.model_dump()], compute)
 

@@ -10,10 +10,10 @@ from pydantic import Field
 from savh_jax.data.labels import as_label_matrix
 from savh_jax.encoders.bits import unpack_bits
 from savh_jax.methods.encoding import encode
+from savh_jax.methods.fitting import fit_split
 from savh_jax.storage.checksums import checksum
 from savh_jax.studies.experiment import Bits, Experiment, Source
 from savh_jax.studies.findings import Figure, Panel, Series
-from savh_jax.studies.trials import fit_rows
 
 __all__ = ["Tsne"]
 
@@ -81,7 +81,7 @@ class Tsne(Experiment):
     def _lay_out(self, source: Source, rows: np.ndarray, settings: dict[str, Any]) -> list:
         from sklearn.manifold import TSNE  # slow to import, and only this kind needs it
 
-        model = fit_rows(source.data, source.splits[0].train, **settings)
+        model = fit_split(source.data, source.splits[0], **settings)
         bits = unpack_bits(encode(model, source.data.image[rows]), self.n_bits)
         # Between bits the squared distance is the Hamming distance. A start from principal
         # components would fail on codes that have collapsed.

@@ -10,8 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import savh_jax as savh
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 from savh_jax.storage.journal import Journal
-from savh_jax.studies.trials import encode_split, fit_rows
 from savh_jax.training.pairs import hold_out, pairing_score
 
 GENERATOR = np.random.default_rng(0)
@@ -98,7 +99,7 @@ def test_settings_that_the_data_cannot_support_are_refused(method, n_rows, setti
 def cross_modal_scores(path, method, seeds):
     data = savh.load_dataset(path)
     split = savh.make_split(data, 500, protocol="cross-modal")
-    models = [fit_rows(data, split.train, method=method, n_bits=32, seed=seed) for seed in seeds]
+    models = [fit_split(data, split, method=method, n_bits=32, seed=seed) for seed in seeds]
     return [
         np.mean([savh.evaluate(*encode_split(m, data, split, task), k=50)["map"] for m in models])
         for task in ("image-to-text", "text-to-image")

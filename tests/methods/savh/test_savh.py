@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from savh_jax.studies.trials import encode_split, fit_rows
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 from tests.oracles import savh as oracle
 from tests.samples import SMALL_SAVH, clustered
 
@@ -104,7 +105,7 @@ def test_defaults_come_near_the_optimum_on_real_data(data_dir, name):
     split = savh.make_split(data, 500, 750)
     for lam in (1e-4, 1e-2, 1, 1e2, 1e4):
         alm, exact = (
-            fit_rows(data, split.train, method="savh", n_bits=32, lam=lam, solver=solver)
+            fit_split(data, split, method="savh", n_bits=32, lam=lam, solver=solver)
             for solver in ("alm", "spectral")
         )
         start, end, best = (

@@ -5,7 +5,8 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import savh_jax as savh
-from savh_jax.studies.trials import encode_split, fit_rows
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.scoring import encode_split
 from tests.methods.shallow.helpers import SHALLOW
 
 COREL_MAP = {
@@ -23,5 +24,5 @@ def test_corel5k_scores_are_near_those_of_a_float64_transcription(name, data_dir
     image, text = (normalize(rows.astype(np.float32)) for rows in (data.image, data.text))
     data = savh.Dataset(image, text, data.labels)
     split = savh.Split(np.arange(500), np.arange(500, len(data)), np.arange(500, 1250))
-    model = fit_rows(data, split.train, method=name, preprocess="none")
+    model = fit_split(data, split, method=name, preprocess="none")
     assert savh.evaluate(*encode_split(model, data, split))["map"] > 0.9 * COREL_MAP[name]

@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from savh_jax.linalg.basics import unit_rows
-from savh_jax.methods.savh.weighing import Weighed, fuse, leave_one_out, reduce, weigh
+from savh_jax.methods.savh_plus.weighing import Weighed, fuse, leave_one_out, reduce, weigh
 
 N = 600
 RNG = np.random.default_rng(0)

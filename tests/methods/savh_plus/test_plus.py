@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from savh_jax.methods.savh.params import SavhPlusParams
+from savh_jax.methods.fitting import fit_split
+from savh_jax.methods.savh_plus.params import SavhPlusParams
+from savh_jax.methods.scoring import encode_split
 from savh_jax.methods.table import get_method
 from savh_jax.retrieval.metrics import average_precision
 from savh_jax.studies.references import exact_search_hits
-from savh_jax.studies.trials import encode_split, fit_rows
+from savh_jax.tracing.fingerprints import fingerprint
 from tests.samples import clustered
 
 DATA = clustered(n=400)
@@ -84,9 +86,11 @@ def test_no_array_is_larger_than_linear_in_the_rows():
 def test_savh_with_the_same_switches_is_savh_plus(model):
     switches = {name: value for name, value in vars(model.params).items() if name != "n_bits"}
     method = get_method("savh")
-    assert method.pipeline(method.params(16, **switches)) == get_method(model.method).pipeline(
-        model.params
-    )
+    traces = [
+        jax.make_jaxpr(one.fit)(one.params(16, **switches), DATA.image, DATA.text.astype(float))
+        for one in (method, get_method(model.method))
+    ]
+    assert fingerprint(traces[0]) == fingerprint(traces[1])
 
 
 @pytest.mark.parametrize(
@@ -135,5 +139,5 @@ def test_settings_that_cannot_work_are_refused(params, message):
 def test_4_bytes_beat_exact_search_on_the_emoji():
     data = savh.load_dataset("emoji")
     split = savh.make_split(data, n_queries=500, protocol="collection")
-    model = fit_rows(data, split.train, n_bits=32, encode_text=False)
+    model = fit_split(data, split, n_bits=32, encode_text=False)
     assert savh.evaluate(*encode_split(model, data, split))["map"] > exact_score(data, split, 100)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
-from savh_jax.methods.savh import contrastive
+from savh_jax.methods.savh_plus import contrastive
 
 N, K = 60, 6
 RNG = np.random.default_rng(0)

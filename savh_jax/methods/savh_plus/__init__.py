@@ -1,0 +1,1 @@
+"""savh-plus, the default method: what it adds to the published SAVH."""
