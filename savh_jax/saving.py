@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import jax
+
 from savh_jax.checks import check_count
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Model

@@ -25,10 +25,10 @@ _FAISS_ITERATIONS = 50  # ITQTransform's own count
 def time_method(data: Dataset, name: str, n_rows: int, n_bits: int, repeats: int) -> dict[str, Any]:
     """One method at its defaults. The fit includes the checks and the feature scaling."""
     models = []
-    rows = Dataset(data.image[:n_rows], data.text[:n_rows], data.labels[:n_rows])
+    train = Dataset(data.image[:n_rows], data.text[:n_rows], data.labels[:n_rows])
 
     def fit() -> Any:
-        models.append(fit_split(rows, None, method=name, n_bits=n_bits))
+        models.append(fit_split(train, None, method=name, n_bits=n_bits))
         return models[-1].encoders
 
     rows = dense_rows(data.image, slice(_ENCODED_ROWS))

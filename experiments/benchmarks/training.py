@@ -18,7 +18,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from savh_jax.methods.deep.pairs import Pairs
 from torch.nn import functional
 
 from experiments.benchmarks.timing import compare, print_table

@@ -79,7 +79,8 @@ def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
     if isinstance(parts[0], SelectedColumns):  # only those columns are ever made dense
         matrix, parts = matrix[:, np.asarray(parts[0].columns)], (parts[0].scaler, parts[1])
     size = 256 if on_cpu() else 4096
-    blocks, hash_block = [], _compiled_hash(model, parts, packed=packed)
+    hash_block = _compiled_hash(model, parts, packed=packed)
+    blocks: list[Any] = []
     with jax.ensure_compile_time_eval(), track("Encoding", n_rows) as advance:
         for first in range(0, max(n_rows, 1), size):
             block = dense_rows(matrix, slice(first, first + size), float_dtype())

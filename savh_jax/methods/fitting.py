@@ -91,12 +91,10 @@ def fit(
         Runner(traced.launch, journal, label, on_steps).run(traced.levels()[0].pieces, values)
         model = _review(values[RESULT], settings)
 
-    scalers = {
-        name: scaler
-        if isinstance(columns[name], slice)
-        else SelectedColumns(columns[name], scaler, getattr(data, name).shape[1])
-        for name, scaler in model.scalers.items()
-    }
+    scalers: dict[str, Any] = dict(model.scalers)
+    for name, scaler in scalers.items():
+        if not isinstance(columns[name], slice):
+            scalers[name] = SelectedColumns(columns[name], scaler, getattr(data, name).shape[1])
     model = dataclasses.replace(model, scalers=scalers)
     check_codes_differ(model, data.image, inputs["labels"])
     return model

@@ -126,7 +126,7 @@ class Method:
             )
 
         with jax.default_matmul_precision("highest"):
-            scalers = {"image": fit_scaler(image, params.preprocess, words=False)}
+            scalers: dict[str, Any] = {"image": fit_scaler(image, params.preprocess, words=False)}
             if text is not None and params.use_text and self.text != "unused":
                 scalers["text"] = fit_scaler(text, params.preprocess, words=True)
             keywords: dict[str, Any] = {"labels": labels} if self.supervised else {}

@@ -119,12 +119,15 @@ class Job:
         journal, label = self.finished.journal, self.finished.label(points, ignoring=deeper)
         label += f" {self.traced.fingerprint}" if journal.is_saved else ""
 
-        def on_steps(loop: str, n_before: int, info: Values) -> None:
-            for at, point in enumerate(dict.fromkeys(points.tolist()) if self.on_steps else ()):
-                own = {n: x[at] for n, x in info.items()} if depth == self.program.cut else info
-                self.on_steps and self.on_steps(point, deeper, loop, n_before, own)
+        if (tell := self.on_steps) is None:
+            return Runner(launch, journal, label)
 
-        return Runner(launch, journal, label, self.on_steps and on_steps)
+        def on_steps(loop: str, n_before: int, info: Values) -> None:
+            for at, point in enumerate(dict.fromkeys(points.tolist())):  # padding repeats a node
+                own = {n: x[at] for n, x in info.items()} if depth == self.program.cut else info
+                tell(point, deeper, loop, n_before, own)
+
+        return Runner(launch, journal, label, on_steps)
 
     def _report(self, block: np.ndarray, reports: Any) -> None:
         points, places = np.unique(block, return_index=True)

@@ -101,8 +101,8 @@ class Scoring:
         return [[name, task, *_code_of(f)] for name, (f, task) in sorted(self.on_host.items())]
 
 
-def _ranking_scores(*arguments: Any, n_bits: int, **options: Any) -> dict[str, float]:
-    scores = evaluate(*arguments, n_bits=n_bits, **options)
+def _ranking_scores(*arguments: Any, k: Any, n_bits: int, tie_aware: bool) -> dict[str, float]:
+    scores = evaluate(*(*arguments, k, n_bits), tie_aware=tie_aware)
     return {name: scores[name] for name in ("map", "precision", "map_tie_aware") if name in scores}
 
 

@@ -92,7 +92,7 @@ class Plan:
                     family.columns,
                     finished,
                     functools.partial(self._enter, family, finished, advance),
-                    self.callback and self._tell_steps,
+                    self.callback and functools.partial(self._tell_steps, self.callback),
                 )
                 values = {SPLITS: data, **traced_values(family.params)}
                 job.run(values, todo, stepwise=self._form != "whole" or data.returns_codes)
@@ -163,14 +163,18 @@ class Plan:
                     columns[name][at] = value
         finished.enter(points, reports)
         advance(len(points))
-        for at, point in enumerate(points if self.callback else ()):
-            figures = {n: x[at].item() for n, x in (reports["info"] | reports["scores"]).items()}
-            event = "point" if self.name == "sweep" else "fold"
-            self.callback and self.callback(self._values(point) | figures | {"event": event})
+        if self.callback:
+            figures, event = (
+                reports["info"] | reports["scores"],
+                "point" if self.name == "sweep" else "fold",
+            )
+            for place, point in enumerate(points):
+                found = {name: column[place].item() for name, column in figures.items()}
+                self.callback(self._values(point) | found | {"event": event})
 
-    def _tell_steps(self, point: int, unset: Collection[str], *segment: Any) -> None:
-        values = {name: v for name, v in self._values(point).items() if name not in unset}
-        self.callback and report_steps(self.callback, *segment, values)
+    def _tell_steps(self, callback: Callback, point: int, unset: Any, *segment: Any) -> None:
+        values = {name: value for name, value in self._values(point).items() if name not in unset}
+        report_steps(lambda event: callback(values | event), *segment)
 
     def _values(self, point: int) -> dict[str, Any]:
         """A point's parameters, with its split by number."""

@@ -1,5 +1,6 @@
 """A whole sweep as one pure function: nested `lax.map`s, one of them over `vmap`ped chunks."""
 
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -123,7 +124,7 @@ def make_program(
     # Too few siblings to batch, or to occupy the devices: sharing the level above gains nothing.
     while cut > 0 and shape[cut] < max(2, len(devices)):
         upper, lower = levels[cut - 1 : cut + 1]
-        levels[cut - 1 : cut + 1] = [Level(*(a + b for a, b in zip(upper, lower, strict=True)))]
+        levels[cut - 1 : cut + 1] = [Level._make(map(operator.add, upper, lower))]
         shape[cut - 1 : cut + 1] = [shape[cut - 1] * shape[cut]]
         cut -= 1
     per_device = -(-shape[cut] // len(devices))

@@ -43,7 +43,7 @@ def report(method: Method, params: Params, data: SweepData) -> dict[str, dict[An
         scores["agreement"] = text_agreement(*texts, nearest(query, database, data.k)[1])
 
     failed = jnp.any(jnp.array(list(model.errors.values())))
-    history = model.info.get("history")
+    history: Any = model.info.get("history")
     history = history._asdict() if hasattr(history, "_asdict") else history
     curves = history.items() if isinstance(history, dict) else ()
     return {

@@ -121,8 +121,12 @@ def sweep(
         warn_of_idle(chosen, params, idle)
 
     settings = {name: value for name, value in plain_values(params).items() if name not in swept}
-    record = {"method": chosen.name, "k": k, "task": task, "metric": metric_name(metric)}
-    record |= {"data": data_checksum(data), "dtype": float_dtype().name}
+    record: dict[str, Any] = {"method": chosen.name, "k": k, "task": task}
+    record |= {
+        "metric": metric_name(metric),
+        "data": data_checksum(data),
+        "dtype": float_dtype().name,
+    }
     with contextlib.ExitStack() as stack:
         journal = Journal()
         if checkpoint_dir is not None:
@@ -219,7 +223,7 @@ def rerun(result: SweepResult, data: Dataset, **options: Any) -> SweepResult:
     record = result.record
     if (found := data_checksum(data)) != record["data"]:
         raise ValueError(f"the result came from the data {record['data']}, but this is {found}")
-    built_in = {
+    built_in: dict[str, Any] = {
         "method": METHODS,
         "metric": METRICS,
         "validate": (*METRICS, None),

@@ -136,7 +136,7 @@ class _Cutter:
         equations = list(run) if segment else self._needed(run, results)
         operands = [*(atom for equation in equations for atom in equation.invars), *results]
         own = {variable for equation in equations for variable in equation.outvars}
-        variables = dict.fromkeys(filter(is_variable, operands))
+        variables: Any = dict.fromkeys(filter(is_variable, operands))
         inputs = [variable for variable in variables if variable in names and variable not in own]
         self.live = later.difference(made).union(inputs)
 

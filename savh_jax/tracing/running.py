@@ -18,15 +18,11 @@ __all__ = ["Callback", "Runner", "loop_entries", "report_steps"]
 Callback = Callable[[dict[str, Any]], Any]
 
 
-def report_steps(
-    callback: Callback, loop: str, n_before: int, info: Values, point: Any = None
-) -> None:
+def report_steps(callback: Callback, loop: str, n_before: int, info: Values) -> None:
     """Tell a user's callback of each step in a segment. Steps count from 1."""
     for number in range(len(next(iter(info.values())))):
         found = {name: steps[number].tolist() for name, steps in info.items()}
-        callback(
-            (point or {}) | found | {"event": "step", "loop": loop, "step": n_before + number + 1}
-        )
+        callback(found | {"event": "step", "loop": loop, "step": n_before + number + 1})
 
 
 def loop_entries(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
