@@ -70,7 +70,7 @@ def ours(
     pictures = data.image[split.database[:1024]]
     fastest = min(seconds(lambda: savh.encode(model, pictures)) for _ in range(3))
     return {
-        "map": savh.evaluate(query, database, *labels, k=K)["map"],
+        "map": savh.evaluate(query, database, labels[0], labels[1], k=K)["map"],
         "reranked": mean_ap(data, split, reranked.ids),
         "megabytes": model.n_bytes / 1e6,
         "microseconds": 1e6 * fastest / len(pictures),

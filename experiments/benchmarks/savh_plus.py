@@ -34,8 +34,9 @@ def synthetic(n_rows: int) -> savh.Dataset:
 
 
 def score(data: savh.Dataset, codes: np.ndarray) -> float:
-    labels = np.split(data.labels, [N_QUERIES])
-    return savh.evaluate(*np.split(codes, [N_QUERIES]), *labels)["map"]
+    queries, database = slice(N_QUERIES), slice(N_QUERIES, None)
+    labels = data.labels
+    return savh.evaluate(codes[queries], codes[database], labels[queries], labels[database])["map"]
 
 
 def at_scale(n_rows: int) -> dict[str, Any]:

@@ -124,8 +124,8 @@ def main() -> None:
     results = []
 
     def ours(**more: Any) -> None:
-        settings = {"n_bits": N_BITS, "n_neighbors": N_NEIGHBORS, "n_iterations": N_ITERATIONS}
-        results.append(savh.sweep(data, split, grid, "savh", k=K, **settings | more))
+        more |= {"n_bits": N_BITS, "n_neighbors": N_NEIGHBORS, "n_iterations": N_ITERATIONS}
+        results.append(savh.sweep(data, split, grid, "savh", k=K, **more))
 
     row: dict[str, Any] = {"first call, s": seconds(ours)}
     if options.size == "small" or not on_cpu():

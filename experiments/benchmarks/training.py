@@ -24,7 +24,6 @@ from experiments.benchmarks.timing import compare, print_table
 from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.graphs.fusion import Fusion
 from savh_jax.methods.deep import sgeh
-from savh_jax.methods.params import as_leaf
 from savh_jax.training import trainer
 from savh_jax.training.pairs import Pairs
 
@@ -132,7 +131,7 @@ def measure(name: str, n_rows: int, n_image: int, n_text: int, settings: dict) -
     recipe = sgeh_recipe(params, pairs, graph)
     state = jax.jit(lambda: trainer.init(recipe, params.key()))()
     batches = jax.jit(recipe.batches)(params.key())
-    traced = jax.tree.map(as_leaf, params)
+    traced = jax.device_put(params)
 
     rivals = {
         "ours": lambda: our_epoch(traced, pairs, graph, state)[1].loss,
