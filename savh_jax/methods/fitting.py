@@ -88,7 +88,7 @@ def fit(
         stack.enter_context(track("Fitting", None))
         values = traced.trace.bind({DATA: _on_device(inputs), **traced_values(settings)})
         on_steps = callback and functools.partial(report_steps, callback)
-        Runner(traced.launch, journal, label, on_steps).run(traced.levels()[0].pieces, values)
+        Runner(traced.launch, journal, label, on_steps).run(traced.pieces, values)
         model = _review(values[RESULT], settings)
 
     scalers: dict[str, Any] = dict(model.scalers)

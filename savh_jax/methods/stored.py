@@ -15,7 +15,7 @@ from savh_jax.methods.method import Method
 from savh_jax.methods.model import Model
 from savh_jax.methods.params import Params, make_params, plain_values
 from savh_jax.methods.table import METHODS, get_method
-from savh_jax.records import STORED_TYPES, record, static
+from savh_jax.records import STORED_TYPES, static
 
 __all__ = ["model_as_tree", "model_from_tree", "with_method"]
 
@@ -77,7 +77,8 @@ def _named_leaves(tree: Any) -> dict[str, Any]:
 def _plain_params(*names: str) -> type[Params]:
     """A record for the parameters of a method whose code is not at hand."""
     own = [(name, Any, static(default=None)) for name in names if name not in vars(Params())]
-    return record(dataclasses.make_dataclass("StoredParams", own, bases=(Params,), frozen=True))
+    cls = dataclasses.make_dataclass("StoredParams", own, bases=(Params,), frozen=True)
+    return jax.tree_util.register_dataclass(cls)
 
 
 def _rebuilt(model: Model, modality: str, method: Method | None) -> Any:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -60,8 +60,14 @@ class Traced:
         """The first `function` that was given for this key, jitted."""
         return self.once(key, lambda: jax.jit(function, compiler_options=COMPILER_OPTIONS))
 
-    def levels(self, swept: Collection[str] = ()) -> list[Level]:
+    def levels(self, swept: Collection[str]) -> list[Level]:
+        """The work of a sweep, loop by loop."""
         return self.once(frozenset(swept), lambda: cut(self.trace, swept))
+
+    @functools.cached_property
+    def pieces(self) -> Sequence[Piece]:
+        """The work of a single fit."""
+        return cut(self.trace, free_inputs=True)[0].pieces
 
     def launch(self, piece: Piece, values: Values) -> Values:
         """Run one piece as one program."""

@@ -66,8 +66,12 @@ class Level(NamedTuple):
         return any(map(segment_of, self.equations))
 
 
-def cut(trace: Trace, swept: Collection[str] = ()) -> list[Level]:
-    """Cut a trace into a level that no swept input reaches, and those below it."""
+def cut(trace: Trace, swept: Collection[str] = (), *, free_inputs: bool = False) -> list[Level]:
+    """Cut a trace into a level that no swept input reaches, and those below it.
+
+    With `free_inputs`, a piece also ends where the input arrays are last read, as a program holds
+    its inputs until it ends.
+    """
     groups = [(), *_order_by_first_use(trace, swept)]
     depth_of = {name: depth for depth, group in enumerate(groups) for name in group}
     by_depth: list[list[core.JaxprEqn]] = [[] for _ in groups]
@@ -75,9 +79,13 @@ def cut(trace: Trace, swept: Collection[str] = ()) -> list[Level]:
         depths = (depth_of.get(name, 0) for name in trace.inputs_of(equation.invars))
         by_depth[max(depths, default=0)].append(equation)
 
+    arrays = {variable for variable in trace.jaxpr.invars if variable.aval.size > 1}
+    readers = [e for e in trace.equations if arrays.intersection(filter(is_variable, e.invars))]
+    last_reader = readers[-1] if readers and free_inputs else None
+
     cutter, levels = _Cutter(trace), []
     for group, equations in zip(groups[::-1], by_depth[::-1], strict=True):
-        pieces = [cutter.piece_before(run) for run in _split_at_segments(equations)[::-1]]
+        pieces = [cutter.piece_before(run) for run in _split(equations, last_reader)[::-1]]
         levels.append(Level(group, tuple(filter(None, pieces[::-1])), tuple(equations)))
     return levels[::-1]
 
@@ -104,7 +112,7 @@ def _stop_after(equation: core.JaxprEqn) -> Segment | None:
     return segment if segment and segment.n_steps < segment.total else None
 
 
-def _split_at_segments(equations: Sequence[core.JaxprEqn]) -> list[list[core.JaxprEqn]]:
+def _split(equations: Sequence[core.JaxprEqn], after: Any) -> list[list[core.JaxprEqn]]:
     """Give each segment a run of its own. The last run, which may be empty, is never a segment."""
     runs: list[list[core.JaxprEqn]] = [[]]
     for equation in equations:
@@ -112,6 +120,7 @@ def _split_at_segments(equations: Sequence[core.JaxprEqn]) -> list[list[core.Jax
             runs += [[equation], []]
         else:
             runs[-1].append(equation)
+            runs += [[]] * (equation is after)
     return runs
 
 

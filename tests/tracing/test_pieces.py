@@ -35,7 +35,7 @@ OPERATIONS = [
 def run(function, swept=(), form="segments"):
     with LOOP_FORM(form):
         trace = Trace(function, INPUTS)
-    levels = cut(trace, swept)
+    levels = cut(trace, swept, free_inputs=not swept)
     values = trace.bind({name: v for name, v in INPUTS.items() if name not in swept})
     for level in levels:  # a swept input is not there before its own level
         values |= {name: INPUTS[name] for name in level.names}
