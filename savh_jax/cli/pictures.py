@@ -55,7 +55,8 @@ MaxWords = Annotated[
 ]
 Topics = Annotated[int | None, Option(help="Use this many LDA topics in place of the words.")]
 MethodName = Annotated[
-    str | None, Option("--method", "-m", help="An unsupervised method that 'savh methods' lists.")
+    str | None,
+    Option("--method", "-m", help="An unsupervised one of 'savh methods', or FILE.py:NAME."),
 ]
 Bits = Annotated[int | None, Option("--bits", "-b", help="The length of a code; at first 64.")]
 Seed = Annotated[int | None, Option(help="Decides every random choice.")]

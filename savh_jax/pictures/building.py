@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from savh_jax.methods.table import DEFAULT_METHOD
+from savh_jax.methods.method import Method
+from savh_jax.methods.table import DEFAULT_METHOD, get_method
 from savh_jax.pictures.contents import Contents, FitSettings, index_archive, write_contents
 from savh_jax.pictures.entries import make_folder
 from savh_jax.pictures.features.extraction import resumable
@@ -25,7 +26,7 @@ def index_pictures(
     captions: str | os.PathLike[str] | None = None,
     file_column: str | None = None,
     text_column: str | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | Method = DEFAULT_METHOD,
     overwrite: bool = False,
     **options: Any,
 ) -> PictureIndex:
@@ -40,15 +41,14 @@ def index_pictures(
         captions: where the text is, if `folder` does not hold it under a usual name.
         file_column: the caption table's column of file names.
         text_column: its column of text.
-        method: an unsupervised method that `savh methods` lists.
+        method: an unsupervised method that `savh methods` lists, or one of your own.
         overwrite: replace an index at `out`. Any other folder is never replaced.
         **options: the fields of `FeatureSettings` (`size=112`) and `TextSettings` (`min_count=3`),
             the method's parameters (`n_bits=128`), and `n_train`, the most pictures to fit on.
     """
-    features_wanted = take_settings(FeatureSettings, options)
-    settings = amend_settings(
-        FitSettings(method, {}, TextSettings(), MAX_TRAINING_PICTURES), None, options
-    )
+    feature_settings, method = take_settings(FeatureSettings, options), get_method(method)
+    defaults = FitSettings(method.name, {}, TextSettings(), MAX_TRAINING_PICTURES)
+    settings = amend_settings(defaults, method, options)
     archive = index_archive(out)
     archive.check_output(overwrite=overwrite)
     scan = Scan([], [])
@@ -56,12 +56,12 @@ def index_pictures(
     if not scan.pending:
         raise ValueError(f"none of the pictures in {folder} can be read")
     paths = [Path(scan.path_of(entry)) for entry, _ in scan.pending]
-    extractor = make_extractor(features_wanted, paths, settings.params.get("seed", 0))
-    check_fit(settings, [entry.text for entry, _ in scan.pending], extractor.n_features)
+    extractor = make_extractor(feature_settings, paths, settings.params.get("seed", 0))
+    check_fit(settings, method, [entry.text for entry, _ in scan.pending], extractor.n_features)
 
     with resumable(archive.path, len(paths)) as journal:
         _, features = extract_pending(scan, extractor, journal)
-        fitted = fit_index(settings, scan.entries, features)
+        fitted = fit_index(settings, method, scan.entries, features)
         contents = Contents(tuple(scan.folders), extractor=extractor, features=features, **fitted)
         with archive.locked():
             archive.check_output(overwrite=overwrite)

@@ -11,15 +11,17 @@ from savh_jax.data.dataset import Dataset
 from savh_jax.methods.encoding import encode
 from savh_jax.methods.fitting import fit
 from savh_jax.methods.inputs import check_inputs, select_inputs
+from savh_jax.methods.method import Method
 from savh_jax.methods.params import check_value, make_params
-from savh_jax.methods.table import get_method
+from savh_jax.methods.stored import model_as_tree
+from savh_jax.methods.table import METHODS, get_method
 from savh_jax.notices import counted
 from savh_jax.pictures.contents import Contents, FitSettings
 from savh_jax.pictures.entries import Entries, Entry
 from savh_jax.pictures.features.settings import TextSettings, take_settings
 from savh_jax.pictures.features.words import fit_vocabulary, split_words
 
-__all__ = ["amend_settings", "check_fit", "fit_index", "refit_reason"]
+__all__ = ["amend_settings", "check_fit", "choose_method", "fit_index", "refit_reason"]
 
 MAX_TRAINING_PICTURES = 100_000
 _NEW_SHARE = 0.2
@@ -27,33 +29,41 @@ _UNKNOWN_SHARE = 0.05
 _SHARED_PARAMS = ("n_bits", "seed", "preprocess", "use_text")
 
 
+def choose_method(settings: FitSettings, method: str | Method | None) -> Method:
+    """The method for a refit. A stored name is never run as code."""
+    if method is None and settings.method not in METHODS:
+        raise ValueError(
+            f"the index was fitted by {settings.method!r}, whose code it does not hold; give that "
+            "method, or another, with method= (--method FILE.py:NAME)"
+        )
+    return get_method(settings.method if method is None else method)
+
+
 def amend_settings(
-    settings: FitSettings, method: str | None, options: Mapping[str, Any]
+    settings: FitSettings, method: Method, options: Mapping[str, Any]
 ) -> FitSettings:
     """Check and apply `options`: `n_train`, text settings, and the method's parameters."""
-    chosen = get_method(method or settings.method)
-    if chosen.supervised:
-        raise ValueError(f"the method {chosen.name!r} needs labels, and an index has none")
-    own = [field.name for field in dataclasses.fields(chosen.params)]
+    if method.supervised:
+        raise ValueError(f"the method {method.name!r} needs labels, and an index has none")
+    own = [field.name for field in dataclasses.fields(method.params)]
     check_known(options, ["n_train", *vars(settings.text), *own], "option")
     # Two methods may give one name to different things.
-    same = chosen.name == settings.method
+    same = method.name == settings.method
     kept = {name: v for name, v in settings.params.items() if same or name in _SHARED_PARAMS}
     values = {"n_train": settings.n_train, **vars(settings.text), **kept, **options}
     n_train = check_count(values.pop("n_train"), "n_train", 2)
     text = take_settings(TextSettings, values)
-    params = {name: check_value(chosen.params, name, value) for name, value in values.items()}
-    return FitSettings(chosen.name, params, text, n_train)
+    params = {name: check_value(method.params, name, value) for name, value in values.items()}
+    return FitSettings(method.name, params, text, n_train)
 
 
-def check_fit(settings: FitSettings, texts: Sequence[str], n_features: int) -> None:
+def check_fit(settings: FitSettings, method: Method, texts: Sequence[str], n_features: int) -> None:
     """Refuse, before a long extraction, a fit that would be refused after it."""
     if len(texts) < 2:
         raise ValueError(
             f"an index learns from its pictures, and needs at least 2 that can be read; there "
             f"{'is 1' if texts else 'are none'}"
         )
-    method = get_method(settings.method)
     params = make_params(method.params, settings.params)
     words = fit_vocabulary(texts, dataclasses.replace(settings.text, n_topics=None))
     text = None if words is None else np.zeros((0, settings.text.n_topics or words.n_features))
@@ -63,16 +73,21 @@ def check_fit(settings: FitSettings, texts: Sequence[str], n_features: int) -> N
 
 
 def fit_index(
-    settings: FitSettings, entries: Sequence[Entry], features: np.ndarray
+    settings: FitSettings, method: Method, entries: Sequence[Entry], features: np.ndarray
 ) -> dict[str, Any]:
     """Fit, and encode every picture. Returns the fields of `Contents` that this decides."""
     seed = settings.params.get("seed", 0)
     rows = np.sort(np.random.default_rng(seed).permutation(len(entries))[: settings.n_train])
     texts = [entries[row].text for row in rows]
-    check_fit(settings, texts, features.shape[1])
+    check_fit(settings, method, texts, features.shape[1])
     vocabulary = fit_vocabulary(texts, settings.text, seed)
     text = None if vocabulary is None else vocabulary(texts)
-    model = fit(features[rows], text, method=settings.method, **settings.params)
+    model = fit(features[rows], text, method=method, **settings.params)
+    if any(isinstance(encoder, dict) for encoder in model_as_tree(model)["encoders"].values()):
+        raise ValueError(
+            f"an index opens without its method's code, so {method.name!r} must return built-in "
+            "encoders, such as LinearEncoder or NetworkEncoder"
+        )
     return {
         "settings": settings,
         "entries": Entries.of(entry._replace(is_new=False) for entry in entries),

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from savh_jax.checks import check_count
+from savh_jax.methods.method import Method
 from savh_jax.methods.model import Model
+from savh_jax.methods.traces import IdleWeightWarning
 from savh_jax.pictures import queries, updating
 from savh_jax.pictures.contents import Contents, index_archive, read_contents, write_contents
 from savh_jax.pictures.duplicates import find_duplicates
@@ -19,7 +21,7 @@ from savh_jax.pictures.entries import make_folder
 from savh_jax.pictures.export import export_codes
 from savh_jax.pictures.features.extraction import resumable
 from savh_jax.pictures.features.extractors import with_weights
-from savh_jax.pictures.fitting import amend_settings, fit_index, refit_reason
+from savh_jax.pictures.fitting import amend_settings, choose_method, fit_index, refit_reason
 from savh_jax.pictures.queries import Match
 from savh_jax.pictures.scanning import Changes, Scan
 from savh_jax.retrieval.hamming import distance
@@ -186,15 +188,19 @@ class PictureIndex:
         with self._archive.locked():
             return self._save(*updating.remove_pictures(self._read(features=True), pictures))
 
-    def refit(self, *, method: str | None = None, **options: Any) -> None:
+    def refit(self, *, method: str | Method | None = None, **options: Any) -> None:
         """Learn the words and the hash function again, from the stored features. All codes change.
 
-        The settings stay as they were, but for those given as in `index_pictures`.
+        The settings stay as they were, but for those given as in `index_pictures`. A method of
+        your own must be given again, since the index does not hold its code.
         """
-        with self._archive.locked():
+        with self._archive.locked(), warnings.catch_warnings():
             contents = self._read(features=True)
+            method = choose_method(contents.settings, method)
+            for name in contents.settings.params.keys() - options.keys():
+                warnings.filterwarnings("ignore", f"{name}=", IdleWeightWarning)  # it is stored
             settings = amend_settings(contents.settings, method, options)
-            fitted = fit_index(settings, list(contents.entries), contents.features)
+            fitted = fit_index(settings, method, list(contents.entries), contents.features)
             self._save(dataclasses.replace(contents, **fitted), Changes())
 
     def _take_in(self, find: Callable[[Contents], tuple[Scan, set[int]]]) -> Changes:
