@@ -18,7 +18,8 @@ class MyParams(savh.Params):
 
 def learn(params, image, text):
     weights = jax.random.normal(params.key(), (image.shape[1], params.n_bits))
-    return savh.Fitted({"image": savh.LinearEncoder(weights, image.mean(0) @ weights + params.shift)})
+    threshold = image.mean(0) @ weights + params.shift
+    return savh.Fitted({"image": savh.LinearEncoder(weights, threshold)})
 
 def learn_own(params, image, text):
     encoder = learn(params, image, text).encoders["image"]
