@@ -58,7 +58,7 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
     """
     chosen = folder or jax.config.values["jax_compilation_cache_dir"]
     if chosen and not folder and is_url(chosen):
-        return chosen
+        return str(chosen)
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     path = local_path(chosen or home / "savh_jax" / "compiled").resolve()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -42,9 +42,10 @@ def save(value: Model | Index, path: str | os.PathLike[str], *, origin: Any = No
     shared = jax.process_count() > 1
     if isinstance(value, Model):
         tree = {"model": model_as_tree(value), "origin": origin}
+        model_from_tree(tree["model"])  # what `load` would refuse replaces nothing
         archive_for(path, "model").write(tree, about={"method": value.method}, shared=shared)
     elif isinstance(value, Index):
-        archive_for(path, "code index").write(value, shared=shared)
+        archive_for(path, "code index").write(_checked(value), shared=shared)
     else:
         raise ValueError(f"save takes a model or an index, then a path; got {type(value).__name__}")
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from savh_jax.checks import check_same_rows
 from savh_jax.methods.model import Model
 from savh_jax.methods.stored import model_as_tree, model_from_tree, with_method
 from savh_jax.pictures.entries import Entries, Entry, IndexedFolder, relocate
@@ -100,6 +101,7 @@ def _read(archive: Archive, features: bool) -> Contents:
     places = about["saved_at"], archive.path.resolve()
     tree["folders"] = tuple(relocate(f, sample, *places) for f, sample in tree.pop("sources"))
     tree["entries"] = Entries(tree["entries"])
+    check_same_rows({name: tree[name] for name in ("codes", "sketches")})
     settings = tree.pop("recipe")
     tree["settings"] = FitSettings(**settings | {"text": TextSettings(**settings["text"])})
     tree["model"] = with_method(model_from_tree(tree["model"]), None)

@@ -75,6 +75,13 @@ def test_a_save_that_does_not_read_back_replaces_nothing(tmp_path, monkeypatch, 
     assert (codes_in(tmp_path), sorted(tmp_path.iterdir())) == ([[1, 2], [3, 4]], before)
 
 
+def test_what_load_would_refuse_replaces_nothing(tmp_path):
+    savh.save(INDEX, tmp_path)
+    with pytest.raises(ValueError, match="99 bits take 13"):
+        savh.save(savh.Index(OTHER.codes, 99), tmp_path)
+    assert codes_in(tmp_path) == [[1, 2], [3, 4]]
+
+
 def test_a_tree_that_json_would_change_replaces_nothing(tmp_path):
     archive = Archive(tmp_path, "test", 1)
     archive.write({"a": 1})
@@ -276,6 +283,14 @@ def test_wrong_parameters_in_format_1_are_damage(tmp_path, old, new):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(ValueError, match="is damaged"):
         savh.load(path.parent)
+
+
+@pytest.mark.parametrize("key", ["sketches", "codes", "recipe", "n_train", "size", "saved_at"])
+def test_a_renamed_key_in_a_picture_index_of_format_1_is_damage(tmp_path, key):
+    path = shutil.copytree(FORMAT_1 / "pictures/sift", tmp_path / "index") / "savh.json"
+    path.write_text(path.read_text().replace(f'"{key}"', '"other"'))
+    with pytest.raises(ValueError, match="is damaged"):
+        savh.open_index(path.parent)
 
 
 @pytest.mark.parametrize("own_handler", [False, True])
