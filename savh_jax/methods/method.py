@@ -17,6 +17,9 @@ from savh_jax.methods.table import METHODS
 
 __all__ = ["Method", "Sizes", "forbid_gradient", "named_matrices"]
 
+_ARGUMENTS = {"image", "text", "labels", "side", "data", "split", "rows", "grid", "method", "k"}
+_ARGUMENTS |= {"task", "metric", "measures", "validate", "n_folds", "callback", "chunk_size"}
+
 
 class Sizes(NamedTuple):
     """The training rows and the width of each input, or `None` for one that is absent."""
@@ -74,6 +77,8 @@ class Method:
             raise ValueError("params must be a subclass of savh.Params, marked with @savh.record")
         if plain := [field.name for field in fields(self.params) if "check" not in field.metadata]:
             raise ValueError(f"declare {plain[0]} with savh.weight, count, choice or flag")
+        if taken := _ARGUMENTS.intersection(vars(self.params())):
+            raise ValueError(f"{min(taken)} is an argument of fit or sweep; rename that parameter")
         arguments = inspect.signature(self.learn).parameters
         space = tuple((name, tuple(values)) for name, values in dict(self.search_space).items())
         object.__setattr__(self, "search_space", space)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jax import default_matmul_precision
 from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.bits import pack_bits
@@ -43,13 +43,12 @@ def report(method: Method, params: Params, data: SweepData) -> dict[str, dict[An
         scores["agreement"] = text_agreement(*texts, nearest(query, database, data.k)[1])
 
     failed = jnp.any(jnp.array(list(model.errors.values())))
-    history: Any = model.info.get("history")
-    history = history._asdict() if hasattr(history, "_asdict") else history
-    curves = history.items() if isinstance(history, dict) else ()
+    history = jax.tree.leaves_with_path({"history": model.info.get("history")})
+    curves = {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in history}
     return {
         "scores": {name: jnp.where(failed, jnp.nan, value) for name, value in scores.items()},
         "info": {name: v for name, v in model.info.items() if getattr(v, "shape", None) == ()},
-        "curves": {f"history.{name}": v for name, v in curves if getattr(v, "ndim", None) == 1},
+        "curves": {name: steps for name, steps in curves.items() if jnp.ndim(steps) == 1},
         "errors": model.errors,
         "warnings": model.warnings | {COLLAPSED: collapsed & ~failed},
     } | ({"codes": codes} if data.returns_codes else {})
@@ -77,7 +76,7 @@ def _encode(model: Model, modality: str, features: Array) -> Array:
     if modality not in model.encoders:
         raise ValueError(f"the task encodes text, which the method {model.method!r} cannot")
     encoder, scaled = model.encoders[modality], model.scalers[modality](features)
-    with default_matmul_precision("highest"):
+    with jax.default_matmul_precision("highest"):
         return map_row_blocks(lambda rows: pack_bits(encoder(rows)), scaled, _ENCODING_ROWS)
 
 

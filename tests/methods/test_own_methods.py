@@ -163,6 +163,11 @@ class PlainDefault(savh.Params):
     power: float = 1.0
 
 
+@savh.record
+class Taken(savh.Params):
+    k: int = savh.count(5, "neighbours, which a sweep would read as its cut-off")
+
+
 class NoRecord(savh.Params):
     power: float = savh.weight(1.0, "")
 
@@ -171,6 +176,7 @@ class NoRecord(savh.Params):
     ("make", "message"),
     [
         (lambda: returning(None, params=PlainDefault), "declare power with savh.weight"),
+        (lambda: returning(None, params=Taken), "k is an argument of fit or sweep"),
         (lambda: returning(None, params=NoRecord), "marked with @savh.record"),
         (lambda: returning(lambda params, image: lambda x: x), "must be a pytree of arrays"),
         (lambda: returning(lambda p, x: savh.mean_threshold(x.T, x[0])), r"gives \(2, 160\)"),
