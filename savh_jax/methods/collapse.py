@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from savh_jax.checks import dense_rows, is_sparse
+from savh_jax.checks import dense_rows
+from savh_jax.linalg.basics import float_dtype
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.encoding import encode
 from savh_jax.methods.model import Model
@@ -17,48 +18,41 @@ _SAMPLE = 256
 _DOMINANT_SHARE = 0.99
 
 
-def check_rows_differ(image: Any) -> None:
-    """Refuse training pictures that are all the same."""
-    if _all_equal(image[:_SAMPLE]) and _all_equal(image):
-        raise ValueError(
-            f"all {image.shape[0]:,} training rows have the same picture features, so no code can "
-            "tell them apart; check how the features were made"
-        )
-
-
-def _all_equal(rows: Any) -> bool:
-    extremes = rows.min(axis=0), rows.max(axis=0)
-    return np.array_equal(*(x.toarray() if is_sparse(x) else x for x in extremes))
+def check_rows_differ(image: Any, preprocess: str) -> None:
+    """Refuse training pictures that are all the same, or that the fit would see as the same."""
+    first, causes = dense_rows(image, slice(1), np.float64), set()
+    for start in range(0, image.shape[0], _SAMPLE):
+        rows = dense_rows(image, slice(start, start + _SAMPLE), np.float64)
+        scaled = first * (rows @ first.T) / max((first**2).sum(), 1e-300)
+        if (rows == first).all():
+            causes.add("have the same picture features; check how those were made")
+        elif (rows.astype(float_dtype()) == first.astype(float_dtype())).all():
+            causes.add("differ by less than float32 can hold; subtract the features' mean")
+        elif preprocess == "auto" and np.allclose(rows, scaled, rtol=3e-7, atol=0):
+            causes.add("differ only in length, which scaling removes; use preprocess='none'")
+        else:
+            return
+    raise ValueError(
+        f"no code can tell the {image.shape[0]:,} training rows apart: they {min(causes)}"
+    )
 
 
 def check_codes_differ(model: Model, image: Any, labels: Any) -> None:
     """If rows that differ get few codes, raise. Only warn if they may truly be a few groups."""
     rows = sample_rows(image.shape[0], _SAMPLE)
     n_codes = len(np.unique(encode(model, image[rows]), axis=0))
-    sample = image[rows][:, getattr(model.scalers["image"], "columns", slice(None))]
-    sample = dense_rows(sample, dtype=np.float64)
+    columns = getattr(model.scalers["image"], "columns", np.arange(image.shape[1]))
+    sample = dense_rows(image[rows][:, np.asarray(columns)], dtype=np.float64)
     # Supervised codes may rightly be a function of the labels.
     kinds = [sample] if labels is None else [sample, dense_rows(labels, rows)]
     possible = min(2**model.n_bits, *(len({row.tobytes() for row in kind}) for kind in kinds))
     if n_codes >= min(possible, max(possible**0.5, 2)):
         return
     found = f"the codes have collapsed: {len(sample):,} training rows share {n_codes} of them"
-    if (cause := _cause(model, sample)) or (n_codes == 1 and possible >= 8):
-        raise ValueError(f"{found}, because {cause or 'of the settings; try the defaults'}")
+    if (energy := (sample**2).sum(axis=0)).max() > _DOMINANT_SHARE * energy.sum():
+        fix = "standardise it" if model.params.preprocess == "auto" else "use preprocess='auto'"
+        column = columns[energy.argmax()]
+        raise ValueError(f"{found}, because picture feature {column} dwarfs the others; {fix}")
+    if n_codes == 1 and possible >= 8:
+        raise ValueError(f"{found}; these settings do not suit the data, so try the defaults")
     warnings.warn(found, CollapseWarning, stacklevel=3)
-
-
-def _cause(model: Model, sample: np.ndarray) -> str | None:
-    energy, lengths = (sample**2).sum(axis=0), np.linalg.norm(sample, axis=1, keepdims=True)
-    is_scaled = model.params.preprocess == "auto"
-    if len(energy) > 1 and energy.max() > _DOMINANT_SHARE * energy.sum():
-        column = np.arange(model.scalers["image"].n_features)
-        column = np.asarray(getattr(model.scalers["image"], "columns", column))[energy.argmax()]
-        fix = "standardise or drop it" if is_scaled else "use preprocess='auto'"
-        return f"column {column} of the picture features dwarfs the others; {fix}"
-    directions = sample / np.where(lengths > 0, lengths, 1)
-    cosines = np.abs(directions @ directions[lengths.argmax()])[lengths[:, 0] > 0]
-    if cosines.min(initial=1) > 1 - 1e-9:
-        fix = "use preprocess='none'" if is_scaled else "subtract their mean"
-        return f"the picture features all point the same way; {fix}"
-    return None

@@ -72,7 +72,7 @@ def fit(
     _refuse_unusable(chosen, side, labels)
     data = Dataset(image, text, labels, side=side or {})
     inputs, columns = training_inputs(chosen, settings, data)
-    check_rows_differ(inputs["image"])
+    check_rows_differ(inputs["image"], settings.preprocess)
 
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, float_dtype()), inputs)
     traced = trace_method(_pure_fit, chosen, settings, shapes, "steps" if callback else "segments")

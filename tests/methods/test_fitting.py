@@ -11,7 +11,9 @@ import scipy.sparse
 
 import savh_jax as savh
 from savh_jax.storage.journal import Journal
+from tests.methods.small import quick_compilation as quick_compilation
 from tests.samples import SMALL_SAVH, clustered, small_split
+from tests.sweeps.probe import PROBE
 
 DATA = clustered()
 IMAGE, TEXT = DATA.image[:100], DATA.text[:100]
@@ -153,23 +155,30 @@ def test_differentiating_the_host_functions_raises():
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
-@pytest.mark.parametrize("row", [IMAGE[0], np.zeros(24)])
-def test_equal_rows_are_refused(form, row):
-    with pytest.raises(ValueError, match="all 100 training rows have the same picture features"):
-        savh.fit(form(np.tile(row, (100, 1))), TEXT)
-
-
 @pytest.mark.parametrize(
-    ("image", "preprocess", "cause"),
+    ("image", "cause"),
     [
-        (IMAGE * np.where(np.arange(24) == 5, 1e6, 1), "none", "column 5 .* preprocess='auto'"),
-        (np.outer(np.arange(1, 101), IMAGE[0] ** 2), "auto", "same way; use preprocess='none'"),
-        (IMAGE[:, :1], "auto", "same way"),
+        (np.tile(IMAGE[0], (300, 1)), "have the same picture features"),
+        (np.zeros((100, 24)), "have the same picture features"),
+        (1e10 + IMAGE.astype(float), "differ by less than float32 can hold"),
+        (np.arange(1, 101, dtype=np.float32)[:, None] * IMAGE[:1], "differ only in length"),
+        (IMAGE[:, :1], "differ only in length"),
     ],
 )
-def test_codes_that_collapse_are_refused_with_the_cause(image, preprocess, cause):
-    with pytest.raises(ValueError, match=f"the codes have collapsed.* because .*{cause}"):
-        savh.fit(image, method="itq", n_bits=16, preprocess=preprocess)
+def test_rows_that_no_code_could_tell_apart_are_refused_with_the_cause(form, image, cause):
+    with pytest.raises(
+        ValueError, match=f"no code can tell the .00 training rows apart: they {cause}"
+    ):
+        savh.fit(form(image))
+
+
+def test_codes_that_collapse_are_refused_with_the_cause():
+    image = IMAGE * np.where(np.arange(24) == 5, 1e6, 1)
+    with pytest.raises(ValueError, match=r"collapsed.* feature 5 dwarfs .* preprocess='auto'"):
+        savh.fit(image, method="itq", n_bits=16, preprocess="none")
+    nothing = savh.Fitted({"image": savh.LinearEncoder(np.zeros((24, 64)), np.ones(64))})
+    with pytest.raises(ValueError, match=r"collapsed.* share 1 of them; these settings"):
+        savh.fit(IMAGE, method=savh.Method(name="constant", learn=lambda *_: nothing))
 
 
 def test_a_few_different_rows_may_have_a_few_codes():
@@ -177,11 +186,19 @@ def test_a_few_different_rows_may_have_a_few_codes():
     assert len(np.unique(savh.encode(savh.fit(image, method="itq", n_bits=16), image), axis=0)) == 3
 
 
+def correlate(params, image, text):
+    codes = image @ jax.random.normal(params.key(), (image.shape[1], params.n_bits))
+    inputs = {"image": image, "text": text}
+    return savh.Fitted(
+        {name: savh.mean_threshold(x.T @ codes, x.mean(0)) for name, x in inputs.items()}
+    )
+
+
 def test_unused_columns_of_a_wide_matrix_cost_nothing_and_change_nothing(tmp_path):
     columns = np.arange(12) * 1_000_000 + 7
     text = scipy.sparse.coo_array(DATA.text)
     wide = scipy.sparse.csr_array((text.data, (text.row, columns[text.col])), (160, 10**8))
-    settings = {"method": "cvh", "n_bits": 8}
+    settings = {"method": savh.Method(name="both", learn=correlate), "n_bits": 8}
     savh.save(savh.fit(IMAGE, wide[:100], **settings), tmp_path / "model")  # 40 GB if dense
     model, narrow = savh.load(tmp_path / "model"), savh.fit(IMAGE, TEXT, **settings)
     assert model.n_bytes < 2 * narrow.n_bytes
@@ -203,8 +220,8 @@ def test_unused_columns_of_a_wide_matrix_cost_nothing_and_change_nothing(tmp_pat
 def test_fits_of_ever_new_sizes_free_the_programs_of_old_ones(monkeypatch):
     monkeypatch.setattr("savh_jax.tracing.cache._MOST_IN_A_GROUP", 1)
     counts = []
-    for n_rows in range(40, 45):
-        savh.fit(IMAGE[:n_rows], method="sklsh", n_bits=8)
+    for n_rows in range(40, 44):
+        savh.fit(IMAGE[:n_rows], method=PROBE, n_bits=8, preprocess="none")
         gc.collect()
         counts.append(len(psutil.Process().memory_maps(grouped=False)))
-    assert counts[-1] - counts[1] < 30  # a program has over 60
+    assert counts[-1] - counts[1] < 30  # each fit's programs have over 50

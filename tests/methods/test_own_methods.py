@@ -125,7 +125,7 @@ def test_its_pure_fit_has_the_gradient_of_its_code(mine):
 
     with jax.enable_x64():
         slope = (jax.jit(loss)(1.001) - jax.jit(loss)(0.999)) / 0.002
-        assert jax.jit(jax.grad(loss))(1.0) == pytest.approx(slope, rel=1e-4)
+        assert float(jax.jit(jax.grad(loss))(1.0)) == pytest.approx(float(slope), rel=1e-4)
 
 
 def test_labels_and_side_information_reach_only_a_learn_that_asks_for_them():

@@ -16,7 +16,7 @@ class ProbeParams(savh.Params):
     rate: float | None = savh.weight(None, "read by the loop")
     late: float = savh.weight(1.0, "read after the loop")
     unused: float = savh.weight(1.0, "read by nothing that counts")
-    n_steps: int = savh.count(2, "steps of the loop")
+    n_steps: int = savh.count(2, "steps of the loop", minimum=0)
     counted: bool = savh.flag(False, "count each part's runs")
 
 
@@ -35,9 +35,10 @@ def learn(params, image, text):
     late = 2 * params.late - params.late  # arithmetic on a weight alone does not order the loops
     start = jax.random.normal(params.key(), (image.shape[1], params.n_bits)) + params.early
     note("start", start)
-    (weights, _), history = savh.iterate(
-        (start, params.key(1)), step, params.n_steps, segment=2, name="walk"
-    )
+    state, history = (start, params.key(1)), {"sum": jnp.zeros(1)}
+    if params.n_steps:
+        state, history = savh.iterate(state, step, params.n_steps, segment=2, name="walk")
+    weights = state[0]
     mean = image.mean(axis=0)
     note("mean", mean)
     note("fitted", weights + late)

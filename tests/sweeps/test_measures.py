@@ -11,7 +11,7 @@ import savh_jax as savh
 from savh_jax.methods.scoring import encode_split
 from savh_jax.methods.traces import IdleWeightWarning
 from tests.methods.small import quick_compilation as quick_compilation
-from tests.samples import SMALL_SAVH, clustered, small_split
+from tests.samples import clustered, small_split
 from tests.sweeps.probe import PROBE
 
 DATA = clustered()
@@ -109,7 +109,7 @@ def test_a_weight_with_no_effect_is_refused_if_swept_and_warned_of_if_set():
 
 
 def test_a_weight_may_be_swept_if_any_point_reads_it():
-    result = savh.sweep(DATA, SPLIT, {"use_text": [False, True], "eta": [0.1, 9]}, **SMALL_SAVH)
+    result = sweep({"n_steps": [0, 2], "rate": [0.1, 9]})
     assert [first == second for first, second in result.scores["map"]] == [True, False]
 
 
