@@ -16,9 +16,9 @@ from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.linear import Ridge, factor_ridge
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import Scalar, safe_inverse, unless
+from savh_jax.linalg.basics import Scalar, rank_floor, safe_inverse, unless
 from savh_jax.linalg.centering import center
-from savh_jax.linalg.eigen import rank_floor, top_left_singular_vectors
+from savh_jax.linalg.eigen import top_left_singular_vectors
 from savh_jax.linalg.spectra import break_ties
 
 __all__ = ["Directions", "Whitened", "correlate", "whiten"]

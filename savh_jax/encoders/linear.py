@@ -1,11 +1,15 @@
 """Linear hash functions, and the ridge regression that learns them."""
 
+from typing import NamedTuple
+
+import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, safe_inverse
-from savh_jax.linalg.eigen import rank_floor
+from savh_jax.linalg.basics import dot, rank_floor, safe_inverse
+from savh_jax.linalg.derivatives import without_derivative
 from savh_jax.records import record, stored
 
 __all__ = ["LinearEncoder", "Ridge", "factor_ridge", "mean_threshold"]
@@ -28,24 +32,75 @@ def mean_threshold(weights: Float[Array, "d n_bits"], mean: Float[Array, " d"]) 
     return LinearEncoder(weights, dot(mean, weights))
 
 
-@record
-class Ridge:
-    """The SVD of a feature matrix `X`, which serves every penalty and every target.
-
-    The normal equations would square the condition number, and fail in float32 on raw counts.
-    """
-
+class _Svd(NamedTuple):
     left: Float[Array, "n r"]
     values: Float[Array, " r"]
     right: Float[Array, "d r"]
 
+
+@record
+class Ridge:
+    """A feature matrix `X` with its SVD, which serves every penalty and every target.
+
+    The normal equations would square the condition number, and fail in float32 on raw counts.
+    `solve` is differentiable at any rank. The factors are not, as singular values may repeat.
+    """
+
+    features: Float[Array, "n d"]
+    _svd: _Svd
+
+    @property
+    def left(self) -> Float[Array, "n r"]:
+        return _factor(self._svd.left, self.features)
+
+    @property
+    def values(self) -> Float[Array, " r"]:
+        """The singular values, falling. Those that are rounding error are exactly 0."""
+        return _factor(self._svd.values, self.features)
+
+    @property
+    def right(self) -> Float[Array, "d r"]:
+        return _factor(self._svd.right, self.features)
+
     def solve(self, targets: Float[Array, "n k"], penalty: Array | float) -> Float[Array, "d k"]:
         """Return `(XᵀX + penalty I)⁻¹ Xᵀ targets`; for penalty 0, the solution of least norm."""
-        gains = self.values * safe_inverse(self.values**2 + penalty)
-        return dot(self.right, gains[:, None] * dot(self.left.T, targets))
+        return _solve(self._svd, self.features, targets, jnp.asarray(penalty, self.features.dtype))
 
 
 def factor_ridge(features: Float[Array, "n d"]) -> Ridge:
     """Do the part of a ridge regression that depends on the features alone."""
-    left, values, right = lapack.thin_svd(features)
-    return Ridge(left, jnp.where(values > rank_floor(values, features.shape), values, 0), right.T)
+    left, values, right = lapack.thin_svd(lax.stop_gradient(features))
+    values = jnp.where(values > rank_floor(values, features.shape), values, 0)
+    return Ridge(jnp.asarray(features), _Svd(left, values, right.T))
+
+
+_factor = without_derivative(lambda factor, features: factor, "a factor of the SVD")
+
+
+@jax.custom_jvp
+def _solve(svd: _Svd, features: Array, targets: Array, penalty: Array) -> Array:
+    """It takes the `features` only so that its derivative gets their tangent."""
+    gains = svd.values * safe_inverse(svd.values**2 + penalty)
+    return dot(svd.right, gains[:, None] * dot(svd.left.T, targets))
+
+
+@_solve.defjvp
+def _solve_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """`(XᵀX + ξ) dW = Xᵀ (dY − dX W) + dXᵀ R − dξ W`, where `R = Y − X W`.
+
+    Outside the rows' span the inverse is `1/ξ`. There it is applied to `R` by hand, so that a
+    penalty of 0 gives the derivative of the pseudo-inverse.
+    """
+    (svd, features, targets, penalty), (_, d_features, d_targets, d_penalty) = primals, tangents
+    weights = _solve(svd, features, targets, penalty)
+    in_rank = svd.values[None, :] > 0
+    left, right = svd.left * in_rank, svd.right * in_rank
+    inverses = safe_inverse(svd.values**2 + penalty)[:, None]
+
+    coordinates = dot(left.T, targets)
+    shrunk, unexplained = dot(left, inverses * coordinates), targets - dot(left, coordinates)
+    pull = dot(d_features.T, unexplained + penalty * shrunk) - d_penalty * weights
+    moved = svd.values[:, None] * dot(left.T, d_targets - dot(d_features, weights))
+    beyond = dot(d_features.T, shrunk + unexplained * safe_inverse(penalty))
+    inside = inverses * (moved + dot(right.T, pull)) - dot(right.T, beyond)
+    return weights, dot(right, inside) + beyond

@@ -18,16 +18,18 @@ def kmeans(
     """Return cluster centres, by Lloyd's algorithm from a k-means++ start.
 
     With fewer distinct points than clusters, some centres repeat. An empty cluster stays in place.
+    A derivative holds each point in its cluster, and moves the centres.
     """
     offset = points.mean(axis=0, keepdims=True)
     points = points - offset
     # Tag vectors are often equally far from several centres. Rounding must not choose among them,
     # or a sweep, a single fit and another device would each find other clusters.
-    lengths = jnp.sum(points**2, axis=1)
+    fixed = lax.stop_gradient(points)
+    lengths = jnp.sum(fixed**2, axis=1)
     tie = _TIE * lengths.mean() + jnp.finfo(points.dtype).tiny
 
     def lloyd(centres: Array, _: None) -> tuple[Array, None]:
-        distances = squared_distances(points, centres)
+        distances = squared_distances(fixed, lax.stop_gradient(centres))
         nearest = jnp.argmax(distances <= distances.min(axis=1, keepdims=True) + tie, axis=1)
         members = jax.nn.one_hot(nearest, n_clusters, dtype=points.dtype)
         counts = members.sum(axis=0)[:, None]
@@ -37,7 +39,7 @@ def kmeans(
         """Draw a point, with odds equal to its squared distance from those already drawn."""
         odds = jnp.log(jnp.maximum(distances, tie))
         chosen = jnp.argmax(odds + jax.random.gumbel(key, odds.shape, jnp.float32))
-        to_chosen = lengths + lengths[chosen] - 2 * dot(points, points[chosen])
+        to_chosen = lengths + lengths[chosen] - 2 * dot(fixed, fixed[chosen])
         return jnp.minimum(distances, to_chosen), chosen
 
     far = jnp.full_like(lengths, jnp.finfo(points.dtype).max)

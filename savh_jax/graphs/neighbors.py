@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from savh_jax.linalg.basics import (
@@ -39,11 +40,13 @@ def nearest_neighbors(
 ) -> Neighbors:
     """Find each point's `k` nearest rows of `among`, or of the other points. Ties go to the lower.
 
-    A point is not its own neighbour, by row number: its duplicates are.
+    A point is not its own neighbour, by row number: its duplicates are. A derivative holds the
+    choice of neighbours fixed, and moves their distances.
     """
     originals = points if among is None else among
-    centre = originals.mean(axis=0, keepdims=True)  # an offset would cancel in the products
-    candidates = originals - centre
+    candidates = lax.stop_gradient(originals)
+    centre = candidates.mean(axis=0, keepdims=True)  # an offset would cancel in the products
+    candidates = candidates - centre
     half_lengths = jnp.sum(candidates**2, axis=1) / 2
     if in_runs := len(candidates) >= 8 * k * _RUN:
         spare = -len(candidates) % _RUN
@@ -52,7 +55,7 @@ def nearest_neighbors(
 
     def one_block(block: tuple[Array, Array]) -> Neighbors:
         rows, own_ids = block
-        products = dot(rows - centre, candidates.T)
+        products = dot(lax.stop_gradient(rows) - centre, candidates.T)
         if among is None:
             products = products.at[jnp.arange(len(rows)), own_ids].set(-jnp.inf)
         closeness = products - half_lengths[None, :]

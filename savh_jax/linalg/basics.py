@@ -16,6 +16,7 @@ __all__ = [
     "largest_columns",
     "map_row_blocks",
     "mean_squared_distance",
+    "rank_floor",
     "safe_inverse",
     "signed_root",
     "squared_distances",
@@ -47,6 +48,11 @@ def gaussian(key: PRNGKeyArray, shape: tuple[int, ...], dtype: Any) -> Array:
 def safe_inverse(x: Array) -> Array:
     """`1 / x` where `x` is positive, and 0 elsewhere."""
     return jnp.where(x > 0, 1 / jnp.where(x > 0, x, 1), 0)
+
+
+def rank_floor(singular_values: Float[Array, " r"], shape: tuple[int, ...]) -> Float[Array, ""]:
+    """The size below which a singular value of a matrix of this shape is rounding error."""
+    return singular_values.max() * jnp.finfo(singular_values.dtype).eps * max(shape) ** 0.5
 
 
 def signed_root(x: Array) -> Array:

@@ -1,5 +1,6 @@
 """Leading eigenvectors and singular vectors, from a matrix or from products alone."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,14 +10,14 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, gaussian, safe_inverse, unless
+from savh_jax.linalg.basics import dot, gaussian, rank_floor, safe_inverse, unless
+from savh_jax.linalg.derivatives import without_derivative
 from savh_jax.linalg.polar import polar
 
 __all__ = [
     "DENSE_LIMIT",
     "complete_basis",
     "fix_signs",
-    "rank_floor",
     "top_eigenpairs",
     "top_eigenpairs_of_operator",
     "top_left_singular_vectors",
@@ -38,17 +39,48 @@ def fix_signs(vectors: Float[Array, "n k"]) -> Float[Array, "n k"]:
     return jnp.where(largest < 0, -vectors, vectors)
 
 
-def rank_floor(singular_values: Float[Array, " r"], shape: tuple[int, ...]) -> Float[Array, ""]:
-    """The size below which a singular value of a matrix of this shape is rounding error."""
-    return singular_values.max() * jnp.finfo(singular_values.dtype).eps * max(shape) ** 0.5
-
-
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def top_eigenpairs(
     matrix: Float[Array, "n n"], k: int
 ) -> tuple[Float[Array, " k"], Float[Array, "n k"]]:
     """The `k` largest eigenvalues of a symmetric matrix, falling, and their eigenvectors."""
     values, vectors = lapack.eigh(matrix)
     return values[::-1][:k], fix_signs(vectors[:, ::-1][:, :k])
+
+
+@top_eigenpairs.defjvp
+def _eigenpairs_jvp(k: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple, tuple]:
+    (matrix,), (change,) = primals, tangents
+    values, basis = top_eigenpairs(matrix, len(matrix))
+    vectors = basis[:, :k]
+    pushed = dot(change + change.T, vectors) / 2
+    moves = _eigenvector_moves(vectors, basis[:, k:], pushed, _gaps(values, vectors.shape[1]))
+    return (values[:k], vectors), (jnp.sum(vectors * pushed, axis=0), moves)
+
+
+def _gaps(values: Float[Array, " m"], k: int) -> Float[Array, "m k"]:
+    """Each of the first `k` values less each value, or 0 where they tie up to rounding."""
+    gaps = values[None, :k] - values[:, None]
+    tolerance = jnp.finfo(values.dtype).eps ** 0.75 * jnp.abs(values).max()
+    return jnp.where(jnp.abs(gaps) > tolerance, gaps, 0)
+
+
+def _eigenvector_moves(
+    vectors: Float[Array, "n k"],
+    others: Float[Array, "n m"],
+    pushed: Float[Array, "n k"],
+    gaps: Float[Array, "k+m k"],
+) -> Float[Array, "n k"]:
+    """`dvⱼ = Σᵢ vᵢ (vᵢᵀ dA vⱼ) / (λⱼ − λᵢ)`, where `pushed` is `dA vectors`.
+
+    Tied eigenvectors, whose `gaps` are 0, do not move towards each other. That is exact for
+    whatever depends only on the space that they span.
+    """
+    k = vectors.shape[1]
+    inverses = jnp.sign(gaps) * safe_inverse(jnp.abs(gaps))
+    inside = dot(vectors.T, pushed)
+    inside = (inside + inside.T) / 2  # so that near ties give a rotation, however it is rounded
+    return dot(vectors, inverses[:k] * inside) + dot(others, inverses[k:] * dot(others.T, pushed))
 
 
 class _Ritz(NamedTuple):
@@ -75,6 +107,8 @@ def top_eigenpairs_of_operator(
     Returns:
         The eigenvalues, falling, their eigenvectors, and whether the residuals reached rounding.
     """
+    fixed = without_derivative(lambda x: x, "the iterative eigensolver")
+    start = fixed(start)
     n, k = start.shape
     eps = jnp.finfo(start.dtype).eps
     spare = min(max(16, k // 2), n - k)  # the wanted vectors converge by their gap to the last one
@@ -84,9 +118,9 @@ def top_eigenpairs_of_operator(
 
     def rayleigh_ritz(block: Array, rounds: Array, previous_error: Array) -> _Ritz:
         basis = lapack.qr(block)[0]
-        products = apply(basis)
-        values, turn = top_eigenpairs(dot(basis.T, products), k + spare)
-        vectors, products = dot(basis, turn), dot(products, turn)
+        products = fixed(apply(basis))
+        values, rotation = top_eigenpairs(dot(basis.T, products), k + spare)
+        vectors, products = dot(basis, rotation), dot(products, rotation)
         residual = jnp.linalg.norm((products - vectors * values[None, :])[:, :k], axis=0).max()
         error = residual * safe_inverse(rounding(values))
         return _Ritz(rounds, values, vectors, products, error, previous_error)
@@ -119,6 +153,7 @@ def top_eigenpairs_of_operator(
     return ritz.values[:k], fix_signs(ritz.vectors[:, :k]), ritz.error <= _ACCEPTABLE
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Array, "n k"]:
     """The `k` leading left singular vectors. Those past the matrix's rank are columns of zeros."""
     n, d = matrix.shape
@@ -141,6 +176,26 @@ def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Arra
     squares, left = from_gram()
     left = unless(squares[-1] > _GRAM_RANGE * squares[0], left, by_svd)
     return jnp.pad(fix_signs(left), ((0, 0), (0, k - found)))
+
+
+@top_left_singular_vectors.defjvp
+def _singular_jvp(k: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """They are the eigenvectors of `Z Zᵀ`, whose other eigenvalues are those of the SVD, and 0."""
+    (matrix,), (change,) = primals, tangents
+    padded = top_left_singular_vectors(matrix, k)
+    left, values, _ = lapack.thin_svd(matrix)
+    vectors = padded[:, : len(values)]
+    found = vectors.shape[1]
+    pushed = dot(change, dot(matrix.T, vectors)) + dot(matrix, dot(change.T, vectors))
+    in_rank = jnp.any(vectors != 0, axis=0, keepdims=True)
+    wanted = values[None, :found] * in_rank
+    gaps = _gaps(values, found) * (wanted + values[:, None]) * in_rank
+    # A column of zeros spans nothing, so the direction that it stands for counts as outside.
+    spanned = jnp.concatenate([vectors, left[:, found:]], axis=1)
+    outside = pushed - dot(spanned, dot(spanned.T, pushed))
+    moves = _eigenvector_moves(vectors, left[:, found:], pushed, gaps)
+    moves += outside * safe_inverse(wanted**2)
+    return padded, jnp.pad(moves, ((0, 0), (0, k - found)))
 
 
 def complete_basis(vectors: Float[Array, "n k"]) -> Float[Array, "n k"]:

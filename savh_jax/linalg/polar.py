@@ -1,11 +1,12 @@
 """The orthonormal matrix nearest to a given one."""
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, unless
+from savh_jax.linalg.basics import dot, rank_floor, safe_inverse, unless
 
 __all__ = ["polar"]
 
@@ -17,6 +18,7 @@ _SQUARE_RANGE = 3e-3
 _SQUARE_STEPS = 20
 
 
+@jax.custom_jvp
 def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
     """Return `P Qᵀ`, where `matrix = P Σ Qᵀ` is the thin SVD of a tall or square matrix.
 
@@ -36,6 +38,24 @@ def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
 
     # A diverged member of a batch must not send the others down the slow path.
     return unless(converged | ~jnp.isfinite(matrix).all(), nearest, by_svd)
+
+
+@polar.defjvp
+def _polar_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """With `C = P H`, `dP = P Ω + (I − P Pᵀ) dC H⁻¹`, where `H Ω + Ω H = Pᵀ dC − dCᵀ P`.
+
+    Only sums of singular values divide, so repeated ones do no harm. Directions in which `C` is
+    singular, and `P` therefore arbitrary, are held fixed.
+    """
+    (matrix,), (change,) = primals, tangents
+    nearest = polar(matrix)
+    values, axes = lapack.eigh(dot(nearest.T, matrix))
+    values = jnp.where(values > rank_floor(values, matrix.shape), values, 0)
+    inside = dot(nearest.T, change)
+    skew = dot(axes.T, dot(inside - inside.T, axes))
+    spin = dot(axes, dot(skew * safe_inverse(values[:, None] + values[None, :]), axes.T))
+    inverse = dot(axes * safe_inverse(values)[None, :], axes.T)
+    return nearest, dot(nearest, spin - dot(inside, inverse)) + dot(change, inverse)
 
 
 def _orthogonalize(matrix: Float[Array, "k k"]) -> tuple[Float[Array, "k k"], Bool[Array, ""]]:

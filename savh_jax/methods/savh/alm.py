@@ -19,7 +19,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import Scalar, dot
+from savh_jax.linalg.basics import Scalar, dot, signed_root
 from savh_jax.linalg.polar import polar
 from savh_jax.methods.savh.problem import Problem
 
@@ -117,4 +117,4 @@ def _measure(problem: Problem, before: State, after: State, twin: Array, rho: Sc
 
 
 def _rms(x: Array) -> Float[Array, ""]:
-    return jnp.sqrt(jnp.mean(x**2))
+    return signed_root(jnp.mean(x**2))

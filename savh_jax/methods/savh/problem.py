@@ -21,7 +21,11 @@ def join_features(
     image: Float[Array, "n d"], text: Float[Array, "n e"] | None, eta: Scalar
 ) -> Float[Array, "n d+e"]:
     """`Z`, the matrix that Eq. 8 factorises."""
-    return image if text is None else jnp.concatenate([image, jnp.sqrt(eta) * text], axis=1)
+    if text is None:
+        return image
+    # The codes are smooth in η at 0, though its root is not. This margin is far below rounding.
+    root = jnp.sqrt(eta + jnp.finfo(text.dtype).eps ** 4)
+    return jnp.concatenate([image, root * text], axis=1)
 
 
 def factorization(features: Float[Array, "n d"], n_bits: int) -> Float[Array, "n n_bits"]:

@@ -24,8 +24,8 @@ from jaxtyping import Array, Float
 
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.cca import Directions, Whitened, correlate, whiten
-from savh_jax.linalg.basics import unit_rows, unless
-from savh_jax.linalg.eigen import rank_floor, top_eigenpairs_of_operator
+from savh_jax.linalg.basics import rank_floor, unit_rows, unless
+from savh_jax.linalg.eigen import top_eigenpairs_of_operator
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.shallow.cvh import CVH, CcaParams, as_fitted
 
