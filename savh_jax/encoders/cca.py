@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.linear import Ridge, factor_ridge
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import Scalar, rank_floor, safe_inverse, unless
+from savh_jax.linalg.basics import Scalar, rank_floor, safe_inverse, with_fallback
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.eigen import top_left_singular_vectors
 from savh_jax.linalg.spectra import break_ties
@@ -74,5 +74,5 @@ def correlate(
         wanted = (bits >= n_paired) & (bits < jnp.count_nonzero(spread))
         return paired + image.svd.right @ (axes * wanted[None, :])
 
-    weights = unless(n_paired == n_bits, paired, with_uncorrelated)
+    weights = with_fallback(n_paired == n_bits, paired, with_uncorrelated)
     return Directions(weights, text.weights(right.T @ basis), n_paired)

@@ -13,8 +13,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import Scalar, dot, map_row_blocks, mean_squared_distance, safe_inverse
-from savh_jax.linalg.rows import sample_rows, sum_row_blocks
+from savh_jax.linalg.basics import Scalar, dot, mean_squared_distance, safe_inverse
+from savh_jax.linalg.rows import map_row_blocks, sample_rows, sum_row_blocks
 from savh_jax.records import record, stored
 
 __all__ = ["KernelEncoder", "KernelRidge", "factor_kernel_ridge", "gaussian_kernel"]

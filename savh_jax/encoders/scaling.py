@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.encoders.outsized import outsized_columns
-from savh_jax.linalg.basics import map_row_blocks, signed_root, unit_rows
-from savh_jax.linalg.rows import sum_row_blocks
+from savh_jax.linalg.basics import signed_root, unit_rows
+from savh_jax.linalg.rows import map_row_blocks, sum_row_blocks
 from savh_jax.records import record, static, stored
 
 __all__ = ["Scaler", "UnitScaler", "Unscaled", "fit_scaler"]

@@ -67,8 +67,8 @@ def update_dictionaries(
     gram, pulls = dot(codes.T, codes), dot(codes.T, jnp.hstack(targets))
     edges = np.cumsum([target.shape[1] for target in targets])[:-1]
 
-    def one_atom(turn: Array, atoms: Array) -> Array:
-        j = turn % len(gram)
+    def one_atom(count: Array, atoms: Array) -> Array:
+        j = count % len(gram)
         pull = pulls[j] - dot(gram[j], atoms) + gram[j, j] * atoms[j]
         parts = jnp.split(pull, edges)
         parts = [p * safe_inverse(jnp.maximum(gram[j, j], jnp.linalg.norm(p))) for p in parts]

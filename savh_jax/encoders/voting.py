@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from savh_jax.encoders.kernel import KernelEncoder
-from savh_jax.linalg.basics import dot, map_row_blocks, unit_rows
+from savh_jax.linalg.basics import dot, unit_rows
+from savh_jax.linalg.rows import map_row_blocks
 from savh_jax.records import record, stored
 
 __all__ = ["VotingEncoder", "vote"]

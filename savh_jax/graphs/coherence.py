@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import Scalar, dot, map_row_blocks, safe_inverse
+from savh_jax.linalg.basics import Scalar, dot, safe_inverse
+from savh_jax.linalg.rows import map_row_blocks
 
 __all__ = ["neighbor_shares"]
 

@@ -27,7 +27,7 @@ from savh_jax.graphs.adaptive import adaptive_weights, project_rows_on_simplex
 from savh_jax.graphs.components import connected_components
 from savh_jax.graphs.laplacian import make_laplacian
 from savh_jax.graphs.neighbors import Graph, Neighbors
-from savh_jax.linalg.basics import unless
+from savh_jax.linalg.basics import with_fallback
 from savh_jax.linalg.eigen import top_eigenpairs_of_operator
 
 __all__ = ["MAX_ITERATIONS", "Fusion", "fuse_graphs", "spectral_embedding"]
@@ -102,7 +102,7 @@ def fuse_graphs(
     def iterate(carry: tuple[Fusion, Array]) -> tuple[Fusion, Array]:
         old, guess = carry
         too_many = old.n_components > n_clusters
-        embedding = unless(too_many, guess, lambda: spectral_embedding(old.graph, guess))
+        embedding = with_fallback(too_many, guess, lambda: spectral_embedding(old.graph, guess))
         lam = jnp.where(old.n_iterations == 0, 1, jnp.where(too_many, old.lam / 2, old.lam * 2))
 
         def modality_graph(distances: Array, slots: Array, weight: Array) -> Array:

@@ -6,13 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from savh_jax.linalg.basics import (
-    dot,
-    largest_columns,
-    map_row_blocks,
-    mean_squared_distance,
-    safe_inverse,
-)
+from savh_jax.linalg.basics import dot, largest_columns, mean_squared_distance, safe_inverse
+from savh_jax.linalg.rows import map_row_blocks
 
 __all__ = ["Graph", "Neighbors", "heat_kernel_graph", "nearest_neighbors", "union_graph"]
 

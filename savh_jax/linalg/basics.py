@@ -1,4 +1,4 @@
-"""Products at full precision, distances, and control flow for work on rows."""
+"""Products at full precision, distances, and small functions that are safe at zero."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -14,14 +14,13 @@ __all__ = [
     "float_dtype",
     "gaussian",
     "largest_columns",
-    "map_row_blocks",
     "mean_squared_distance",
     "rank_floor",
     "safe_inverse",
     "signed_root",
     "squared_distances",
     "unit_rows",
-    "unless",
+    "with_fallback",
 ]
 
 T = TypeVar("T")
@@ -84,39 +83,10 @@ def largest_columns(values: Float[Array, "n m"], k: int) -> Int[Array, "n k"]:
     return lax.optimization_barrier(lax.top_k(values, k)[1])
 
 
-def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> T:
-    """Apply a row-wise `function` to at most `block_size` rows at a time, to bound its memory.
-
-    `rows` and the result are pytrees of arrays with a leading row axis. The last block overlaps
-    the one before it, so nothing is padded or copied and `function` is compiled once.
-    """
-    n_rows = len(jax.tree.leaves(rows)[0])
-    if n_rows <= block_size:
-        return function(rows)
-    n_blocks = -(-n_rows // block_size)
-    size = -(-n_rows // n_blocks)
-
-    @jax.jit  # traced once, though it is called for its shapes and then for its values
-    def one_block(first: Array) -> T:
-        return function(jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, first, size), rows))
-
-    def fill(block: Array, whole: T) -> T:
-        first = jnp.minimum(block * size, n_rows - size).astype(jnp.int32)
-        return jax.tree.map(
-            lambda x, part: lax.dynamic_update_slice_in_dim(x, part, first, 0),
-            whole,
-            one_block(first),
-        )
-
-    shapes = jax.eval_shape(one_block, jnp.int32(0))
-    empty = jax.tree.map(lambda part: jnp.zeros((n_rows, *part.shape[1:]), part.dtype), shapes)
-    return lax.fori_loop(0, n_blocks, fill, empty)
-
-
-def unless(good: Bool[Array, ""], value: T, fallback: Callable[[], T]) -> T:
+def with_fallback(good: Bool[Array, ""], value: T, fallback: Callable[[], T]) -> T:
     """Return `value` if it is `good`, and otherwise `fallback()`.
 
-    Under `vmap`, `lax.cond` always runs both branches. This is a loop of at most one turn, so the
+    Under `vmap`, `lax.cond` always runs both branches. This is a loop of at most one step, so the
     fallback runs only when some member of the batch needs it.
     """
     return lax.while_loop(

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 from jax import lax
 
-__all__ = ["in_turn", "unbatched_on_cpu"]
+__all__ = ["map_batch", "unbatched_on_cpu"]
 
 
-def in_turn(function: Callable[..., Any], batched: Sequence[Any], *arguments: Any) -> Any:
+def map_batch(function: Callable[..., Any], batched: Sequence[Any], *arguments: Any) -> Any:
     """Apply `function` to each member of a batch in turn. `batched` flags the arguments' leaves."""
     leaves, structure = jax.tree.flatten(arguments)
     flags = jax.tree.leaves(batched)
@@ -41,7 +41,7 @@ def unbatched_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
             axes = jax.tree.map(lambda flag: 0 if flag else None, tuple(batched))
             result = lax.platform_dependent(
                 *arrays,
-                cpu=functools.partial(in_turn, guarded, batched),
+                cpu=functools.partial(map_batch, guarded, batched),
                 default=jax.vmap(plain, axes),
             )
             return result, jax.tree.map(lambda _: True, result)

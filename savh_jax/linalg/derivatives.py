@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import jax
 
-__all__ = ["without_derivative"]
+__all__ = ["forbid_gradient", "without_derivative"]
 
 
 def without_derivative(function: Callable[..., Any], what: str) -> Callable[..., Any]:
@@ -16,10 +16,7 @@ def without_derivative(function: Callable[..., Any], what: str) -> Callable[...,
     """
 
     def refuse(primals: Any, tangents: Any) -> NoReturn:
-        raise ValueError(
-            f"{what} has no derivative here; to hold it fixed, apply jax.lax.stop_gradient to its "
-            "input"
-        )
+        raise ValueError(f"{what} has no gradient; docs/gradients.md lists what has one")
 
     @functools.wraps(function)
     def call(*arrays: Any, **options: Any) -> Any:
@@ -28,3 +25,9 @@ def without_derivative(function: Callable[..., Any], what: str) -> Callable[...,
         return guarded(*arrays)
 
     return call
+
+
+def forbid_gradient(tree: Any, what: str) -> Any:
+    """Return `tree`, and raise, naming `what`, if any leaf of it is being differentiated."""
+    identity = without_derivative(lambda x: x, what)
+    return jax.tree.map(lambda x: identity(x) if isinstance(x, jax.core.Tracer) else x, tree)

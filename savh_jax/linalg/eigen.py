@@ -10,8 +10,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, gaussian, rank_floor, safe_inverse, unless
-from savh_jax.linalg.derivatives import without_derivative
+from savh_jax.linalg.basics import dot, gaussian, rank_floor, safe_inverse, with_fallback
+from savh_jax.linalg.derivatives import forbid_gradient
 from savh_jax.linalg.polar import polar
 
 __all__ = [
@@ -107,8 +107,6 @@ def top_eigenpairs_of_operator(
     Returns:
         The eigenvalues, falling, their eigenvectors, and whether the residuals reached rounding.
     """
-    fixed = without_derivative(lambda x: x, "the iterative eigensolver")
-    start = fixed(start)
     n, k = start.shape
     eps = jnp.finfo(start.dtype).eps
     spare = min(max(16, k // 2), n - k)  # the wanted vectors converge by their gap to the last one
@@ -117,8 +115,8 @@ def top_eigenpairs_of_operator(
         return eps * jnp.maximum(jnp.abs(values[0]), jnp.abs(lower_bound))
 
     def rayleigh_ritz(block: Array, rounds: Array, previous_error: Array) -> _Ritz:
-        basis = lapack.qr(block)[0]
-        products = fixed(apply(basis))
+        basis = lapack.qr(forbid_gradient(block, "the iterative eigensolver"))[0]
+        products = apply(basis)
         values, rotation = top_eigenpairs(dot(basis.T, products), k + spare)
         vectors, products = dot(basis, rotation), dot(products, rotation)
         residual = jnp.linalg.norm((products - vectors * values[None, :])[:, :k], axis=0).max()
@@ -174,7 +172,7 @@ def top_left_singular_vectors(matrix: Float[Array, "n d"], k: int) -> Float[Arra
 
     # A Gram matrix is the fast way, but it squares the range of the singular values.
     squares, left = from_gram()
-    left = unless(squares[-1] > _GRAM_RANGE * squares[0], left, by_svd)
+    left = with_fallback(squares[-1] > _GRAM_RANGE * squares[0], left, by_svd)
     return jnp.pad(fix_signs(left), ((0, 0), (0, k - found)))
 
 

@@ -6,7 +6,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, rank_floor, safe_inverse, unless
+from savh_jax.linalg.basics import dot, rank_floor, safe_inverse, with_fallback
 
 __all__ = ["polar"]
 
@@ -37,7 +37,7 @@ def polar(matrix: Float[Array, "n k"]) -> Float[Array, "n k"]:
         return dot(left, right)
 
     # A diverged member of a batch must not send the others down the slow path.
-    return unless(converged | ~jnp.isfinite(matrix).all(), nearest, by_svd)
+    return with_fallback(converged | ~jnp.isfinite(matrix).all(), nearest, by_svd)
 
 
 @polar.defjvp

@@ -5,10 +5,10 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import dot, gaussian, map_row_blocks
+from savh_jax.linalg.basics import dot, gaussian
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.eigen import top_eigenpairs, top_left_singular_vectors
-from savh_jax.linalg.rows import sample_rows
+from savh_jax.linalg.rows import map_row_blocks, sample_rows
 
 __all__ = ["principal_axes", "principal_components"]
 

@@ -10,7 +10,7 @@ from jax.custom_derivatives import SymbolicZero
 from jax.experimental import sparse
 from jaxtyping import Array, Float, Int
 
-from savh_jax.linalg.batching import in_turn
+from savh_jax.linalg.batching import map_batch
 
 __all__ = ["SparseRows", "product_by_gathers", "sparse_product"]
 
@@ -55,7 +55,7 @@ def _product(matrix: SparseRows, columns: Array) -> Array:
 def _batched_product(size: int, batched: list, matrix: SparseRows, columns: Array) -> tuple:
     """Keep the native kernel under `vmap`. JAX's own rule loses it, and is ten times slower."""
     if any(batched[0]):
-        return in_turn(_product, batched, matrix, columns), True
+        return map_batch(_product, batched, matrix, columns), True
     _, n, k = columns.shape
     side_by_side = _product(matrix, columns.swapaxes(0, 1).reshape(n, size * k))
     return side_by_side.reshape(n, size, k).swapaxes(0, 1), True

@@ -31,8 +31,8 @@ def break_ties(
     )
     groups = jnp.cumsum(apart)
     noise = gaussian(jax.random.key(0), (len(vectors), k), vectors.dtype)
-    turn, triangle = lapack.qr((groups[:, None] == groups[None, :k]) * (vectors.T @ noise))
-    return turn * jnp.sign(jnp.diag(triangle))[None, :]
+    rotation, triangle = lapack.qr((groups[:, None] == groups[None, :k]) * (vectors.T @ noise))
+    return rotation * jnp.sign(jnp.diag(triangle))[None, :]
 
 
 def lowest_eigenvectors(

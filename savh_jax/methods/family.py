@@ -18,8 +18,7 @@ def _learn(params: SwitchedParams, *inputs: Any, **side: Any) -> Fitted:
 
 
 def _has_gradient(params: SwitchedParams) -> bool:
-    settings = params.solver, params.graph, params.rotation
-    return params.is_published and settings == ("alm", "visual", "random")
+    return params.is_published and params.graph == "visual"
 
 
 SAVH = Method(

@@ -11,11 +11,12 @@ from jaxtyping import Array, Float
 
 from savh_jax.checks import check_choice, check_known
 from savh_jax.encoders.scaling import fit_scaler
+from savh_jax.linalg.derivatives import forbid_gradient
 from savh_jax.methods.model import DIVERGED, Fitted, Model, all_finite
 from savh_jax.methods.params import Params
 from savh_jax.methods.table import METHODS
 
-__all__ = ["Method", "Sizes", "forbid_gradient", "named_matrices"]
+__all__ = ["Method", "Sizes", "named_matrices"]
 
 _ARGUMENTS = {"image", "text", "labels", "side", "data", "split", "rows", "grid", "method", "k"}
 _ARGUMENTS |= {"task", "metric", "measures", "validate", "n_folds", "callback", "chunk_size"}
@@ -175,14 +176,3 @@ def named_matrices(inputs: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `Method.fit` as one flat mapping, without the absent ones."""
     side = {f"side {name}": matrix for name, matrix in inputs["side"].items()}
     return {name: x for name, x in inputs.items() if name != "side" and x is not None} | side
-
-
-def forbid_gradient(tree: Any, what: str) -> Any:
-    """Return `tree`, and raise if it is differentiated: signs and ranks would give a silent 0."""
-    identity = jax.custom_jvp(lambda x: x)
-
-    @identity.defjvp
-    def refuse(primals: Any, tangents: Any) -> Any:
-        raise ValueError(f"{what} has no gradient; docs/gradients.md lists what has one")
-
-    return jax.tree.map(lambda x: identity(x) if isinstance(x, jax.core.Tracer) else x, tree)

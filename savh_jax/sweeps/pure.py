@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from savh_jax.checks import check_known
-from savh_jax.methods.method import Method, forbid_gradient
+from savh_jax.linalg.derivatives import forbid_gradient
+from savh_jax.methods.method import Method
 from savh_jax.methods.params import Params, as_leaf, is_static, traced_values
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
 from savh_jax.methods.traces import refuse_idle, trace_method

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from savh_jax.encoders.bits import pack_bits
 from savh_jax.encoders.scaling import fit_scaler
-from savh_jax.linalg.basics import map_row_blocks
+from savh_jax.linalg.rows import map_row_blocks
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Model
 from savh_jax.methods.params import Params

@@ -15,7 +15,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from savh_jax.iteration import iterate
-from savh_jax.linalg.basics import float_dtype, unless
+from savh_jax.linalg.basics import float_dtype, with_fallback
 from savh_jax.training.batches import shuffled_rows
 
 __all__ = ["Context", "Info", "Loss", "Recipe", "State", "init", "step", "train"]
@@ -161,7 +161,7 @@ def step(recipe: Recipe, state: State) -> tuple[State, Info]:
         info = Info(losses[0].mean(), score)
         return optax.tree.where(jnp.stack(finite).all(), (after, info), stopped)
 
-    return unless(state.failed, stopped, attempt)
+    return with_fallback(state.failed, stopped, attempt)
 
 
 def _one_epoch(recipe: Recipe, state: State) -> tuple[State, list[Array]]:

@@ -99,5 +99,5 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 @pytest.mark.parametrize("transform", [jax.jacfwd, jax.jacrev])
 def test_a_block_with_no_derivative_says_so(cause, transform):
-    with pytest.raises(ValueError, match=f"{cause} has no derivative"):
+    with pytest.raises(ValueError, match=f"{cause} has no gradient"):
         jax.eval_shape(transform(REFUSED[cause]), X.astype(np.float32))

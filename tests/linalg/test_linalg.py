@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from savh_jax.linalg import basics, eigen, lapack
 from savh_jax.linalg.polar import polar
+from savh_jax.linalg.rows import map_row_blocks
 
 seeds = st.integers(0, 2**16)
 
@@ -66,7 +67,7 @@ def test_factorisations_are_never_batched_on_a_cpu_where_that_can_hang():
 @pytest.mark.parametrize("n_rows", [1, 7, 8, 9, 23])
 def test_map_row_blocks_equals_the_plain_function(n_rows):
     rows = np.arange(3 * n_rows).reshape(n_rows, 3)
-    sums, doubles = basics.map_row_blocks(lambda x: (x.sum(axis=1), 2 * x), rows, 8)
+    sums, doubles = map_row_blocks(lambda x: (x.sum(axis=1), 2 * x), rows, 8)
     np.testing.assert_array_equal(sums, rows.sum(axis=1))
     np.testing.assert_array_equal(doubles, 2 * rows)
 

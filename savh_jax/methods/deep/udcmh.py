@@ -16,7 +16,7 @@ from savh_jax.encoders.bits import signs
 from savh_jax.encoders.linear import factor_ridge
 from savh_jax.graphs.laplacian import make_laplacian
 from savh_jax.graphs.neighbors import Graph, nearest_neighbors
-from savh_jax.linalg.basics import gaussian, unit_rows, unless
+from savh_jax.linalg.basics import gaussian, unit_rows, with_fallback
 from savh_jax.methods.deep.params import DeepParams, deep_method
 from savh_jax.methods.deep.towers import Towers, amplified, relaxed_codes, train_on_pairs
 from savh_jax.methods.limits import check_all_pairs, check_enough_rows
@@ -67,7 +67,7 @@ def learn(params: UdcmhParams, image: Array, text: Array) -> Fitted:
 
     def refresh(towers: Towers, context: Context) -> Array:
         within_round = context.epoch % params.round_epochs != 0
-        return unless(within_round, context.memory, lambda: new_codes(towers, context))
+        return with_fallback(within_round, context.memory, lambda: new_codes(towers, context))
 
     def loss(towers: Towers, rows: Array, context: Context) -> Array:
         image, text = relaxed_codes(params, towers, pairs.take(rows))

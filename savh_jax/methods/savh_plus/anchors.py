@@ -6,9 +6,9 @@ from jaxtyping import Array, Float
 
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.voting import vote
-from savh_jax.linalg.basics import map_row_blocks, unit_rows
+from savh_jax.linalg.basics import unit_rows
 from savh_jax.linalg.principal import principal_components
-from savh_jax.linalg.rows import sample_rows
+from savh_jax.linalg.rows import map_row_blocks, sample_rows
 from savh_jax.methods.savh.algorithm import rotate
 from savh_jax.methods.savh.solving import Solution
 from savh_jax.methods.savh_plus import contrastive

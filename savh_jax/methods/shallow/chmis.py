@@ -28,7 +28,7 @@ from savh_jax.graphs.laplacian import Laplacian, make_laplacian
 from savh_jax.graphs.neighbors import union_graph
 from savh_jax.graphs.normalized import normalized_product, present_neighbors
 from savh_jax.linalg import lapack
-from savh_jax.linalg.basics import safe_inverse, unit_rows, unless
+from savh_jax.linalg.basics import safe_inverse, unit_rows, with_fallback
 from savh_jax.linalg.centering import center
 from savh_jax.linalg.spectra import NOT_CONVERGED, lowest_eigenvectors
 from savh_jax.methods.limits import check_graph, uninformative
@@ -104,7 +104,9 @@ def learn(params: ChmisParams, image: Array, text: Array) -> Fitted:
         return _State(alpha, codes, weights[:split], objective, converged, alpha == state.alpha)
 
     def step(state: _State, _: None) -> tuple[_State, Array]:
-        state = unless(state.settled, state, lambda: alternate(state))  # the same α, the same codes
+        state = with_fallback(
+            state.settled, state, lambda: alternate(state)
+        )  # the same α, the same codes
         return state, state.objective
 
     codes, weights = (jnp.zeros((n, params.n_bits), x.dtype) for n in (len(x), split))

@@ -24,7 +24,7 @@ from jaxtyping import Array, Float
 
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.cca import Directions, Whitened, correlate, whiten
-from savh_jax.linalg.basics import rank_floor, unit_rows, unless
+from savh_jax.linalg.basics import rank_floor, unit_rows, with_fallback
 from savh_jax.linalg.eigen import top_eigenpairs_of_operator
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.shallow.cvh import CVH, CcaParams, as_fitted
@@ -68,7 +68,9 @@ def learn_sequential(params: CcaParams, image: Array, text: Array, *, labels: Ar
             jnp.maximum(greedy.n_paired, plain.n_paired),
         )
 
-    return as_fitted(x, t, unless(kept.all(), greedy, completed), labels, n_sequential=kept.sum())
+    return as_fitted(
+        x, t, with_fallback(kept.all(), greedy, completed), labels, n_sequential=kept.sum()
+    )
 
 
 SCM_ORTH = replace(

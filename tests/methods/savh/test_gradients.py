@@ -10,9 +10,10 @@ import pytest
 import savh_jax as savh
 from savh_jax.graphs.hypergraph import topic_hypergraph
 from savh_jax.graphs.laplacian import make_laplacian
-from savh_jax.graphs.neighbors import heat_kernel_graph
+from savh_jax.graphs.neighbors import Graph, heat_kernel_graph
 from savh_jax.methods.savh import alm
 from savh_jax.methods.savh.problem import Problem, factorization, join_features
+from savh_jax.methods.table import METHODS
 from tests.derivatives import check_derivative
 from tests.samples import clustered
 
@@ -117,7 +118,7 @@ def test_the_spectral_solver_with_more_columns_than_rows():
     check_gradient(inputs(image=clustered(n=80, d=90).image), solver="spectral")
 
 
-@pytest.mark.parametrize("name", ["wiki", "corel5k_sift"])
+@pytest.mark.parametrize("name", ["wiki", pytest.param("corel5k_sift", marks=pytest.mark.slow)])
 def test_real_histograms(data_dir, name):
     with np.load(data_dir / f"{name}.npz") as data:
         check_gradient(inputs(image=data["image"][:80], text=data["text"][:80]), n_bits=16)
@@ -148,13 +149,67 @@ def test_forward_mode_equals_reverse_mode():
         assert float(forward[name]) == pytest.approx(float(reverse[name]), rel=1e-8)
 
 
-@pytest.mark.parametrize("storage", ["dense", "sparse"])
-def test_one_step_of_the_alm(storage):
+def test_one_step_of_the_alm():
     def stepped(p):
-        visual = make_laplacian(heat_kernel_graph(p["image"], 4), storage)
+        visual = make_laplacian(heat_kernel_graph(p["image"], 4), "sparse")
         features = join_features(p["image"], p["text"], p["eta"])
         topics = topic_hypergraph(p["text"], p["text"][:4])
         problem = Problem(features, visual, topics, p["lam"], p["alpha"])
         return alm.step(problem, alm.init(problem, factorization(features, 4)), history=True)
 
     check_derivative(stepped, inputs())
+
+
+def test_memory_grows_with_the_root_of_the_steps_and_holds_no_square_of_the_rows():
+    n_rows, n_bits, width = 4096, 8, 16
+
+    def scratch_bytes(n_steps):
+        def objective(graph, features):
+            problem = Problem(features, make_laplacian(graph, "sparse"), None, 0.1, 0.0)
+            start = alm.init(problem, features[:, :n_bits])
+            return savh.iterate(start, lambda s: alm.step(problem, s), n_steps)[0].codes.sum()
+
+        graph = Graph(np.ones((n_rows, 3), "f"), np.zeros((n_rows, 3), "i"))
+        gradient = jax.jit(jax.grad(objective, (0, 1), allow_int=True))
+        compiled = gradient.lower(graph, np.ones((n_rows, width), "f")).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    state_bytes = 4 * n_rows * (width + 2 * n_bits)
+    few, many = scratch_bytes(4), scratch_bytes(400)
+    assert few < 4 * n_rows**2 / 2
+    assert many - few < 50 * state_bytes
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"graph": "fused"},
+        {"solver": "contrastive"},
+        {"weighting": "learned"},
+        {"hash_function": "kernel"},
+        {"hash_function": "network"},
+        {"encode_text": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["lam", "text"])
+def test_other_settings_raise(setting, name):
+    point = inputs()
+    with pytest.raises(ValueError, match="'savh' with these settings has no gradient"):
+        jax.grad(lambda x: loss(point | {name: x}, setting))(point[name])
+
+
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"savh"}))
+def test_other_methods_raise(name):
+    method, data = savh.get_method(name), clustered()
+    with pytest.raises(ValueError, match=f"{name!r} has no gradient"):
+        jax.jvp(lambda x: method.fit(method.params(), x, data.text), [data.image], [data.image])
+
+
+def test_the_spectral_solver_raises_where_it_iterates():
+    def total(lam):
+        params = SAVH.params(n_bits=4, solver="spectral", lam=lam)
+        return SAVH.fit(params, jnp.ones((2049, 6))).encoders["image"].weights.sum()
+
+    with pytest.raises(ValueError, match="the iterative eigensolver has no gradient"):
+        jax.eval_shape(jax.grad(total), 0.1)
