@@ -14,6 +14,8 @@ def command(
     out: Annotated[
         Path | None, Option("--out", "-o", help="The folder to write; by default RUN/report.")
     ] = None,
+    digits: Annotated[int | None, Option(help="The decimals of a score.")] = None,
+    figure_width: Annotated[float | None, Option(help="In inches; 3.4 is a column.")] = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -23,5 +25,7 @@ def command(
 
     if out is not None:
         check_report(out, overwrite=overwrite, renew=False)
-    page = savh.write_report(run, out, overwrite=overwrite)
+    page = savh.write_report(
+        run, out, overwrite=overwrite, digits=digits, figure_width=figure_width
+    )
     print_json({"page": str(page)}) if json else print(f"Report: {page}")

@@ -1,1 +1,1 @@
-"""Tables, plots and HTML pages."""
+"""A tidy table of scores as Markdown, LaTeX, plots and HTML."""

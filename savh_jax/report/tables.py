@@ -1,57 +1,117 @@
-"""A table as Markdown and as LaTeX. Whatever a cell holds stays text."""
+"""Tables of means and of paired differences, and their Markdown and LaTeX."""
 
-import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from savh_jax.studies.findings import Table
+import numpy as np
+import pandas as pd
 
-__all__ = ["as_latex", "as_markdown"]
+from savh_jax.report.findings import EXACT, RANDOM
+from savh_jax.report.markup import for_latex, for_markdown
+from savh_jax.report.statistics import format_interval, holm, interval, p_value
 
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*|<>&!~$]|(?<!\w)_|_(?!\w)|(?<=\])[(\[:]")
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "\n": " "}
-    | {
-        letter: f"$\\{name}$"
-        for letter, name in zip(
-            "αηλμξρ", ("alpha", "eta", "lambda", "mu", "xi", "rho"), strict=True
+__all__ = ["Table", "as_latex", "as_markdown", "highest", "means", "paired", "summarise"]
+
+_COLUMN_CHARACTERS = 60
+
+
+class Table(NamedTuple):
+    """Finished `cells`; the `(row, heading)` of those in `bold`; the unrounded `numbers`."""
+
+    name: str
+    title: str
+    cells: pd.DataFrame
+    notes: Sequence[str]
+    bold: frozenset[tuple[int, str]] = frozenset()
+    numbers: pd.DataFrame | None = None
+
+
+def summarise(
+    scores: pd.DataFrame, by: Sequence[str], digits: int = 3, *, signed: bool = False
+) -> pd.DataFrame:
+    """A row for each group, in order: its `mean`, `half_width`, `n` repeats, and `text`."""
+    rows = [
+        (
+            *key,
+            *interval(values),
+            len(values),
+            format_interval(values, digits=digits, signed=signed),
         )
-    }
-)
+        for key, values in scores.groupby(list(by), sort=False)["value"]
+    ]
+    return pd.DataFrame(rows, columns=[*by, "mean", "half_width", "n", "text"])
 
 
-def _markdown(text: str) -> str:
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+def paired(
+    scores: pd.DataFrame, base: pd.DataFrame, on: Sequence[str], by: Sequence[str], digits: int
+) -> pd.DataFrame:
+    """`summarise` for `scores` less the `base` of the same repeat and `on`, with `p` and `p_holm`."""
+    keys = [*on, "split", "seed"]
+    pairs = scores.merge(base[[*keys, "value"]], on=keys, suffixes=("", "_base"))
+    pairs["value"] -= pairs["value_base"]
+    summary = summarise(pairs, by, digits, signed=True)
+    summary["p"] = [p_value(values) for _, values in pairs.groupby(list(by), sort=False)["value"]]
+    summary["p_holm"] = holm(summary["p"])
+    summary["text"] += summary["p_holm"].map(_format_p).astype(str)
+    return summary
+
+
+def _format_p(p: float) -> str:
+    return "" if np.isnan(p) else " (p < 0.001)" if p < 0.001 else f" (p = {p:.3f})"
+
+
+def means(summary: pd.DataFrame, column: str, methods: Sequence[str]) -> pd.DataFrame:
+    """The `text` of a summary, with a row for each of `methods` and a column for each `column`."""
+    cells = summary.pivot(index="method", columns=column, values="text")
+    cells = cells.reindex(index=methods, columns=summary[column].unique()).fillna("-")
+    return cells.rename_axis(index="method", columns=None).reset_index()
+
+
+def highest(
+    summary: pd.DataFrame, column: str, methods: Sequence[str], digits: int
+) -> frozenset[tuple[int, str]]:
+    """The cells of `means` that are the best of their column, as printed. References never are."""
+    rivals = summary[~summary["method"].isin([RANDOM, EXACT])].round({"mean": digits})
+    if rivals["method"].nunique() < 2:
+        return frozenset()
+    best = rivals[rivals["mean"] == rivals.groupby(column)["mean"].transform("max")]
+    return frozenset(zip(map(methods.index, best["method"]), best[column], strict=True))
+
+
+def _lines(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    """The headings, then each row, with `bold` as the template of the cells that are."""
+    return [list(map(escape, table.cells))] + [
+        [(bold if (row, name) in table.bold else "%s") % escape(c) for name, c in cells.items()]
+        for row, cells in enumerate(table.cells.to_dict("records"))
+    ]
 
 
 def as_markdown(table: Table) -> str:
     """A heading, the table and its notes."""
-    lines = [list(table.rows[0]), *(list(row.values()) for row in table.rows)]
-    lines = [list(map(_markdown, line)) for line in lines]
+    lines = _lines(table, for_markdown, "**%s**")
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     body = "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
-    notes = "".join(f"- {_markdown(note)}\n" for note in table.notes)
-    return f"### {_markdown(table.title)}\n\n{body}\n\n{notes}"
+    notes = "".join(f"- {for_markdown(note)}\n" for note in table.notes)
+    return f"### {for_markdown(table.title)}\n\n{body}\n\n{notes}"
 
 
 def as_latex(table: Table) -> str:
-    """A `table` environment. It needs the package `booktabs`."""
-    head, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
-        for line in [table.rows[0], *(row.values() for row in table.rows)]
-    )
-    caption = " ".join([f"{table.title}.", *table.notes]).translate(_LATEX)
+    """A float labelled `tab:NAME`, over both columns of a page if it is wide. It needs booktabs."""
+    head, *body = (" & ".join(line) + r" \\" for line in _lines(table, for_latex, r"\textbf{%s}"))
+    width = sum(max(map(len, [name, *cells])) for name, cells in table.cells.items())
+    environment = "table*" if width > _COLUMN_CHARACTERS else "table"
     return "\n".join(
         [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{l{'c' * (len(table.rows[0]) - 1)}}}",
+            rf"\begin{{{environment}}}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{for_latex(table.title)}.}}",
+            rf"\label{{tab:{table.name}}}",
+            rf"\begin{{tabular}}{{l{'c' * (table.cells.shape[1] - 1)}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",
-            r"\end{table}",
+            rf"\par\smallskip{{\scriptsize {for_latex(' '.join(table.notes))}\par}}",
+            rf"\end{{{environment}}}",
             "",
         ]
     )

@@ -1,17 +1,21 @@
-"""`write_report`: a run's findings as files."""
+"""`write_report`: a run's tables and figures as files."""
 
 import base64
 import json
-import os
+import re
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-from savh_jax.report.plots import render
-from savh_jax.report.tables import as_latex, as_markdown
+from savh_jax.checks import check_count
+from savh_jax.report.findings import Findings, read_findings
+from savh_jax.report.migration import views_of_version_1
+from savh_jax.report.plots import COLUMN_WIDTH, Plot, render
+from savh_jax.report.tables import Table, as_latex, as_markdown
+from savh_jax.report.views import views_of
 from savh_jax.storage.files import as_csv, replacing
-from savh_jax.storage.outputs import Output, check_output, holds, local_path
-from savh_jax.studies.findings import Findings
+from savh_jax.storage.outputs import Output, StrPath, check_output, holds, local_path
 
 __all__ = ["check_report", "write_report"]
 
@@ -24,10 +28,12 @@ def check_report(folder: Path, *, overwrite: bool = False, renew: bool = True) -
 
 
 def write_report(
-    run: str | os.PathLike[str],
-    out: str | os.PathLike[str] | None = None,
+    run: StrPath,
+    out: StrPath | None = None,
     *,
     overwrite: bool = False,
+    digits: int | None = None,
+    figure_width: float | None = None,
 ) -> Path:
     """Write each table as Markdown, LaTeX and CSV, each figure as PNG and PDF, and one HTML page.
 
@@ -35,32 +41,55 @@ def write_report(
         run: a folder that `run_experiment` wrote.
         out: the folder to write; by default `report` inside `run`. A report there is replaced.
         overwrite: replace even files that are not those of a report.
+        digits: the decimals of a score, in place of the config's.
+        figure_width: in inches, in place of the config's.
 
     Returns:
         The path of the page, which needs no other file.
     """
-    findings = Findings.load(run)
-    folder = local_path(run) / "report" if out is None else local_path(out)
+    run = local_path(run)
+    about = read_findings(run)
+    folder = run / "report" if out is None else local_path(out)
     overwrite |= check_report(folder, overwrite=overwrite)
-    files = {}
-    for table in findings.tables:
-        texts = {"md": as_markdown(table), "tex": as_latex(table), "csv": as_csv(table.rows)}
-        files |= {f"{table.name}.{extension}": text.encode() for extension, text in texts.items()}
-    pictures = []
-    for figure in findings.figures:
-        drawn = render(figure)
-        pictures.append((figure, base64.b64encode(drawn["png"]).decode()))
-        files |= {f"{figure.name}.{extension}": content for extension, content in drawn.items()}
+    digits = None if digits is None else check_count(digits, "digits", 1, 8)
+    if figure_width is not None and not 2 <= figure_width <= 20:
+        raise ValueError(f"figure_width must be from 2 to 20 inches, but it is {figure_width}")
+    try:
+        old = about["version"] == 1
+        views = views_of_version_1(about) if old else views_of(Findings.load(run), digits)
+        width = figure_width or about["record"].get("config", {}).get("figure_width", COLUMN_WIDTH)
+        files = _files(views, about, width)
+    except KeyError as error:
+        raise ValueError(f"{run} is damaged: its findings have no {error}") from None
     for name in files:
         check_output(folder / name, overwrite=overwrite)
-
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-    record = json.dumps(findings.record, indent=2, ensure_ascii=False)
-    page = templates.get_template("run.html").render(
-        findings=findings, pictures=pictures, record=record
-    )
-    # The page goes first, since it marks the other files as a report's.
-    for name, content in ({"index.html": page.encode()} | files).items():
+    for name, content in files.items():
         with replacing(folder / name) as file:
             file.write(content)
     return folder / "index.html"
+
+
+def _files(views: list[Table | Plot], about: dict[str, Any], width: float) -> dict[str, bytes]:
+    """Every file by name. The page is first, since it marks the others as a report's."""
+    files, tables, pictures = {}, [], []
+    for view in views:
+        if not re.fullmatch(r"\w[\w.-]*", view.name):
+            raise ValueError(f"{view.name!r} cannot be the name of a file")
+        if isinstance(view, Plot):
+            forms = render(view, width)
+            pictures.append((view, base64.b64encode(forms["png"]).decode()))
+        else:
+            texts = {"md": as_markdown(view), "tex": as_latex(view)}
+            texts["csv"] = as_csv(view.cells.to_dict("records"))
+            if view.numbers is not None:
+                texts["numbers.csv"] = as_csv(view.numbers.drop(columns="text").to_dict("records"))
+            forms = {extension: text.encode() for extension, text in texts.items()}
+            tables.append(view)
+        files |= {f"{view.name}.{extension}": content for extension, content in forms.items()}
+
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
+    record = json.dumps(about["record"], indent=2, ensure_ascii=False)
+    page = templates.get_template("run.html").render(
+        title=about["title"], tables=tables, pictures=pictures, record=record
+    )
+    return {"index.html": page.encode()} | files

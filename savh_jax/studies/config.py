@@ -23,7 +23,8 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, Mapping):
-            check_known(values, cls.model_fields, "key")
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            check_known(values, keys, "key")
         return values
 
 
@@ -37,10 +38,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
 
 
-def validated(cls: type[S], values: Mapping[str, Any], source: object) -> S:
+def validated(cls: type[S], values: Mapping[str, Any], source: Path) -> S:
     """Check `values`, or raise an error that names `source`, the first bad key and the cause."""
     try:
-        return cls.model_validate(values)
+        return cls.model_validate(values, context={"folder": source.parent})
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

@@ -11,12 +11,13 @@ from savh_jax.data.dataset import Dataset
 from savh_jax.data.loading import load_dataset
 from savh_jax.data.splits import PROTOCOLS
 from savh_jax.methods.params import make_params
-from savh_jax.methods.table import get_method
+from savh_jax.methods.table import METHODS, get_method
 from savh_jax.studies.config import Section, read_toml, validated
 
 __all__ = ["DatasetConfig", "SplitConfig", "find_dataset"]
 
 _BUILT_IN = "emoji"
+_KNOWN = Path(__file__).parent / "known"
 
 
 class SplitConfig(Section):
@@ -29,16 +30,18 @@ class SplitConfig(Section):
 
 
 class DatasetConfig(Section):
-    """A file in `configs/datasets`.
+    """A file in `known`, or a user's own. With `like = NAME` it starts from a known set's keys.
 
     Attributes:
         title: its name in reports.
         file: a file or folder in the data folder. `image`, `text` and `labels` name its variables.
         needs: what the file must hold; `published_at`: where to get that.
         stands_in_for: the set whose settings it borrows. Reports say so beside every figure.
+        note: what reports must say of it.
         splits: the sizes for each protocol.
         published: for each method, the parameters that its paper gives for this set.
         reported: published scores, by the experiment's `reported` key, method and code length.
+            `"KEY TASK"` is for one task, and `"KEY time"` is milliseconds to encode the queries.
     """
 
     title: str
@@ -49,9 +52,10 @@ class DatasetConfig(Section):
     needs: str = "picture features, text features and labels"
     published_at: str | None = None
     stands_in_for: str | None = None
+    note: str | None = None
     splits: dict[str, SplitConfig] = {}
     published: dict[str, dict[str, Any]] = {}
-    reported: dict[str, dict[str, dict[str, float]]] = {}
+    reported: dict[str, dict[str, dict[Annotated[str, Field(pattern=r"^\d+$")], float]]] = {}
 
     @field_validator("splits")
     @classmethod
@@ -62,8 +66,8 @@ class DatasetConfig(Section):
     @field_validator("published")
     @classmethod
     def _check_parameters(cls, published: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        for method, values in published.items():
-            make_params(get_method(method).params, values)
+        for method in published.keys() & METHODS:  # any other name may be a user's own method
+            make_params(get_method(method).params, published[method])
         return published
 
     @property
@@ -92,17 +96,33 @@ class DatasetConfig(Section):
         return data
 
 
-def find_dataset(name: str, config_dir: Path) -> tuple[str, DatasetConfig]:
-    """Resolve a name in `config_dir/datasets`, a TOML file's path, or a data file's path.
+def find_dataset(name: str, config_dir: Path, data_dir: Path) -> tuple[str, DatasetConfig]:
+    """Return a key that can be part of a file name, and the config, for the first that `name` is.
 
-    Returns a key that can be part of a file name, and the config.
+    1. The name of a config in `config_dir/datasets`, or of a known set.
+    2. The path of a config or of a data file, from `config_dir` or the working folder.
+    3. The file name of a known set, or of anything in `data_dir`. `.npz` may be left out.
     """
-    known = {path.stem: path for path in sorted((config_dir / "datasets").glob("*.toml"))}
-    path = known.get(name) or next((p for p in (config_dir / name, Path(name)) if p.exists()), None)
-    if path is None:
-        check_choice(name, [*known, _BUILT_IN], "data set or file")
-        return name, DatasetConfig(title="Emoji", file=_BUILT_IN)
+    configs = [*sorted(_KNOWN.glob("*.toml")), *sorted((config_dir / "datasets").glob("*.toml"))]
+    known = {path.stem: path for path in configs}
+    given = Path(name).expanduser()
+    in_data_dir = [data_dir / name, data_dir / f"{name}.npz"]
+    own = [p for p in (config_dir / given, given) if p.resolve() != in_data_dir[0].resolve()]
+    places = [known.get(name), *own, known.get(name.removesuffix(".npz")), *in_data_dir]
+    if (path := next((place for place in places if place and place.exists()), None)) is None:
+        raise FileNotFoundError(
+            f"the data set {name!r} is not a file here or in {data_dir}, nor one of "
+            + ", ".join(known)
+        )
     key = re.sub(r"\W", "_", path.stem)
-    if path.suffix == ".toml":
-        return key, validated(DatasetConfig, read_toml(path), path)
-    return key, DatasetConfig(title=path.stem, file=str(path.resolve()))
+    if path.suffix != ".toml":
+        return key, DatasetConfig(title=path.stem, file=str(path.resolve()))
+    return key, validated(DatasetConfig, _read_config(path), path)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    values = read_toml(path)
+    if (like := values.pop("like", None)) is None:
+        return values
+    known = [path.stem for path in _KNOWN.glob("*.toml")]
+    return _read_config(_KNOWN / f"{check_choice(like, known, 'data set')}.toml") | values

@@ -1,9 +1,7 @@
-"""What every kind of experiment shares: its common keys, and a data set that is ready to run on."""
+"""What every kind of experiment shares: its keys, and its division into jobs for the engine."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
@@ -12,148 +10,174 @@ from savh_jax.checks import check_choice
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.splits import PROTOCOLS
 from savh_jax.encoders.bits import MAX_BITS
-from savh_jax.methods.params import make_params
 from savh_jax.methods.scoring import TASKS
-from savh_jax.methods.table import get_method
-from savh_jax.storage.journal import Journal
+from savh_jax.report.findings import EXACT, RANDOM
+from savh_jax.report.plots import COLUMN_WIDTH
 from savh_jax.studies.config import Section
 from savh_jax.studies.datasets import DatasetConfig, SplitConfig
-from savh_jax.studies.findings import Figure, Table
-from savh_jax.studies.trials import describe_split
+from savh_jax.studies.trials import describe_repeats, describe_split, repeat_split
+from savh_jax.studies.variants import Variant
 from savh_jax.sweeps.results import SweepResult
-from savh_jax.sweeps.sweeping import sweep
 
-__all__ = ["Bits", "Experiment", "NonEmpty", "Source", "Task", "Variant"]
+__all__ = ["Benchmark", "Bits", "Experiment", "Job", "NonEmpty", "Rows", "Task"]
 
 T = TypeVar("T")
 
-NonEmpty = Annotated[list[T], Field(min_length=1)]
+
+def _check_distinct(values: list[Any]) -> list[Any]:
+    if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
+        raise ValueError(f"{repeated[0]!r} is listed twice")
+    return values
+
+
+def _one_of(options: Any, what: str) -> AfterValidator:
+    return AfterValidator(lambda value: check_choice(value, options, what))
+
+
+NonEmpty = Annotated[list[T], Field(min_length=1), AfterValidator(_check_distinct)]
 Bits = Annotated[int, Field(ge=1, le=MAX_BITS)]
-Task = Annotated[str, AfterValidator(lambda task: check_choice(task, TASKS, "task"))]
+Task = Annotated[str, _one_of(TASKS, "task")]
+Rows = Iterator[dict[str, Any]]
 
 
-class Variant(Section):
-    """A method with some settings. A bare name stands for the method with its defaults.
+@dataclass(frozen=True)
+class Benchmark:
+    """A loaded data set, and the split of each repeat by the repeat's seed."""
+
+    config: DatasetConfig
+    data: Dataset
+    sizes: SplitConfig
+    splits: dict[int, Split]
+
+    def columns(self, seed: int) -> dict[str, int]:
+        """Which repeat a row belongs to. Repeats that share a split share its number."""
+        return {"split": list(self.splits.values()).index(self.splits[seed]), "seed": seed}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One sweep: a variant at one length on one split.
 
     Attributes:
-        label: its name in reports; by default the method's.
-        published: start from the settings that the data set's config gives for the method.
-        params: further settings.
+        params: the method's fixed parameters, with `n_bits` and `seed`.
+        scoring: the other arguments of `sweep`.
+        points: the values of the parameters that vary, at each point.
+        columns: what else tells its rows from those of other jobs.
+        selection: a job whose best point, by cross-validation, joins `params`.
     """
 
-    method: str
-    label: str | None = None
-    published: bool = False
-    params: dict[str, Any] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"method": value} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _check_parameters(self) -> Self:
-        make_params(get_method(self.method).params, self.params)
-        if shared := {"n_bits", "seed"} & set(self.params):
-            raise ValueError(f"the experiment sets {min(shared)}, so params must not")
-        return self
-
-    @property
-    def name(self) -> str:
-        marks = ["published settings"] * (self.published and self.label is None)
-        marks += ["reconstructed"] * get_method(self.method).reconstructed
-        return (self.label or self.method) + (f" ({', '.join(marks)})" if marks else "")
+    variant: Variant
+    split: Split
+    params: dict[str, Any]
+    scoring: dict[str, Any]
+    points: list[dict[str, Any]] = field(default_factory=lambda: [{}])
+    columns: dict[str, Any] = field(default_factory=dict)
+    selection: "Job | None" = None
 
 
 class Experiment(Section):
-    """The keys of every config. A kind adds its own, and `run`.
+    """The keys of every config. A kind adds its own, and says what to fit and what to keep.
 
     Attributes:
-        datasets: names in the `datasets` folder beside the config, or paths.
-        n_splits: how many times to repeat, with the seeds `seed`, `seed + 1` and so on.
+        datasets: see `find_dataset`.
+        n_splits: how many times to repeat. Repeat `i` has `seed + i` for its split and its fits.
+        n_queries: in place of the data set's own; and likewise `n_train`.
+        shuffle: draw the queries at random under the protocols that take the first rows, too.
+        k: the cut-off; `"all"` is the whole ranking.
         preprocess: the feature scaling of every method, except where its settings name another.
+        digits: the decimals of a score in a table.
+        figure_width: in inches.
     """
 
     kind: str
     title: str
     datasets: NonEmpty[str]
-    methods: NonEmpty[Variant]
-    protocol: Annotated[str, AfterValidator(lambda p: check_choice(p, PROTOCOLS, "protocol"))] = (
-        "paper"
-    )
+    methods: Annotated[list[Variant], Field(min_length=1)]
+    protocol: Annotated[str, _one_of(PROTOCOLS, "protocol")] = "paper"
     n_splits: Annotated[int, Field(ge=1, le=1000)] = 10
     seed: NonNegativeInt = 0
-    k: PositiveInt = 100
-    preprocess: Annotated[
-        str, AfterValidator(lambda p: check_choice(p, ("auto", "none"), "scaling"))
-    ] = "auto"
+    n_queries: PositiveInt | None = None
+    n_train: PositiveInt | None = None
+    shuffle: bool = True
+    k: PositiveInt | None = 100
+    preprocess: Annotated[str, _one_of(("auto", "none"), "scaling")] = "auto"
+    digits: Annotated[int, Field(ge=1, le=8)] = 3
+    figure_width: Annotated[float, Field(ge=2, le=20)] = COLUMN_WIDTH
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_whole_ranking(cls, values: Any) -> Any:
+        return values | {"k": None} if values.get("k") == "all" else values
 
     @model_validator(mode="after")
-    def _check_labels(self) -> Self:
-        names = [variant.name for variant in self.methods]
+    def _check_methods(self) -> Self:
+        names = [RANDOM, EXACT, *(variant.name for variant in self.methods)]
         if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two methods are called {repeated[0]!r}; give one a label")
+            raise ValueError(f"two rows are called {repeated[0]!r}; give a method a label")
+        if "select" not in type(self).model_fields and any(v.grid for v in self.methods):
+            raise ValueError("a method's own grid is for selection, which only a comparison does")
+        if (baseline := getattr(self, "baseline", None)) is not None:
+            check_choice(baseline, names[2:], "baseline")
         return self
 
-    def settings(self, variant: Variant, config: DatasetConfig) -> dict[str, Any]:
-        """The keyword arguments of `fit` or `sweep` for a variant on one data set."""
-        if variant.published and variant.method not in config.published:
-            raise ValueError(
-                f"{config.title} has no published settings for {variant.method!r}; add a table "
-                f"[published.{variant.method}] to its config, or drop published = true"
-            )
-        published = config.published[variant.method] if variant.published else {}
-        return {
-            "method": variant.method,
-            "preprocess": self.preprocess,
-            **published,
-            **variant.params,
-        }
+    def prepare(self, config: DatasetConfig, data: Dataset) -> Benchmark:
+        """Split a data set for each repeat."""
+        sizes = config.splits.get(self.protocol, SplitConfig())
+        changes = self.model_dump(include={"n_queries", "n_train"}, exclude_none=True)
+        sizes = sizes.model_copy(update=changes)
+        seeds = range(self.seed, self.seed + self.n_splits)
+        protocol = sizes.protocol or self.protocol
+        splits = repeat_split(data, protocol, sizes.n_queries, sizes.n_train, seeds, self.shuffle)
+        return Benchmark(config, data, sizes, dict(zip(seeds, splits, strict=True)))
 
-    def run(self, source: "Source") -> Iterator[Table | Figure]:
-        """Run on one data set. The set's name is put before each name and title."""
+    def settings(self, variant: Variant, config: DatasetConfig) -> dict[str, Any]:
+        """The parameters that a variant has on one data set."""
+        name = variant.method.name
+        if variant.published and name not in config.published:
+            raise ValueError(
+                f"{config.title} has no published settings for {name!r}; add a table "
+                f"[published.{name}] to its config, or drop published = true"
+            )
+        published = config.published[name] if variant.published else {}
+        return {"preprocess": self.preprocess, **published, **variant.params}
+
+    def repeats(
+        self, benchmark: Benchmark, variant: Variant, n_bits: int, **fields: Any
+    ) -> Iterator[Job]:
+        """A job for each repeat. Every kind gets its splits and seeds here, so all agree."""
+        scoring = {"k": self.k, "task": "image-to-image"} | fields.pop("scoring", {})
+        params = self.settings(variant, benchmark.config) | fields.pop("params", {})
+        for seed, split in benchmark.splits.items():
+            yield Job(variant, split, params | {"n_bits": n_bits, "seed": seed}, scoring, **fields)
+
+    def jobs(self, benchmark: Benchmark, variant: Variant) -> Iterator[Job]:
+        """The sweeps that one variant needs."""
         raise NotImplementedError
 
+    def rows(self, benchmark: Benchmark, job: Job, result: SweepResult, point: int) -> Rows:
+        """The `metric`, `value` and any further columns of each number to keep of one point."""
+        scores = {name: values.flat[point] for name, values in result.scores.items()}
+        return score_rows(scores, job.scoring["task"], self.k)
 
-@dataclass(frozen=True)
-class Source:
-    """A loaded data set, its splits, and the run's folder and checkpoint."""
+    def references(self, benchmark: Benchmark) -> Rows:
+        """Whole rows that come from no method."""
+        return iter(())
 
-    key: str
-    config: DatasetConfig
-    data: Dataset
-    checksum: str
-    protocol: str
-    sizes: SplitConfig
-    splits: list[Split]
-    folder: Path
-    journal: Journal
+    def notes(self, benchmark: Benchmark) -> list[str]:
+        """What a reader of the scores must know."""
+        splits = list(benchmark.splits.values())
+        return [
+            f"Protocol {self.protocol}: {describe_split(splits[0])}. {describe_repeats(splits)}"
+        ]
 
-    def note(self, *, train: bool = True) -> str:
-        """The protocol, in a sentence."""
-        n = len(self.splits)
-        repeats = "One split." if n == 1 else f"Mean of {n} splits, with 95% intervals."
-        return f"Protocol {self.protocol}: {describe_split(self.splits[0], train=train)}. {repeats}"
+    def published(self, config: DatasetConfig) -> list[dict[str, Any]]:
+        """The figures to print beside ours."""
+        return []
 
-    def remember(self, key: Any, compute: Callable[[], T]) -> T:
-        """Compute a tree of plain values once, however often the run is stopped and resumed.
 
-        `key` is JSON that holds all that the result depends on, apart from the data.
-        """
-        entry = json.dumps([self.checksum, key], sort_keys=True)
-        if self.journal.get(entry) is None:
-            self.journal.put(entry, compute())
-        return self.journal.get(entry)
-
-    def sweep(
-        self, name: str, grid: Mapping[Any, Any], splits: list[Split] | None = None, **options: Any
-    ) -> SweepResult:
-        """Run a checkpointed sweep over the splits, and keep its result as JSON and CSV."""
-        stem = "-".join([self.key, *"".join(c if c.isalnum() else " " for c in name).split()])
-        folder = self.folder / "sweeps"
-        result = sweep(
-            self.data, splits or self.splits, grid, checkpoint_dir=folder / stem, **options
-        )
-        result.to_json(folder / f"{stem}.json")
-        result.to_csv(folder / f"{stem}.csv")
-        return result
+def score_rows(scores: Mapping[str, Any], task: str, k: int | None) -> Rows:
+    """The rows for what `evaluate` or a sweep gives."""
+    for metric in ("map", "map_tie_aware", "chance", "distinct_codes", "bit_balance"):
+        if metric in scores or metric == "map":
+            cut_off = None if metric in ("distinct_codes", "bit_balance") else k
+            yield {"task": task, "metric": metric, "k": cut_off, "value": scores.get(metric)}

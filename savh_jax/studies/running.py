@@ -1,60 +1,54 @@
 """`run_experiment`: from a config to a run's folder."""
 
-import os
-import pkgutil
+import contextlib
+import time
+import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from savh_jax.checks import check_choice
-from savh_jax.provenance import data_checksum, environment
-from savh_jax.storage.journal import Journal, open_journal
-from savh_jax.storage.outputs import Output, check_output
+from savh_jax.progress import track
+from savh_jax.provenance import environment
+from savh_jax.report.findings import Findings, read_findings
+from savh_jax.storage.outputs import Output, StrPath, check_output
 from savh_jax.studies.config import read_toml, validated
-from savh_jax.studies.datasets import DatasetConfig, SplitConfig, find_dataset
-from savh_jax.studies.experiment import Experiment, Source
-from savh_jax.studies.findings import Figure, Findings, Table
-from savh_jax.studies.trials import choose_split
+from savh_jax.studies.datasets import DatasetConfig, find_dataset
+from savh_jax.studies.estimate import estimate
+from savh_jax.studies.experiment import Benchmark, Experiment
+from savh_jax.studies.kinds import KINDS
+from savh_jax.studies.runner import Runner, forget_fits
 
-__all__ = ["KINDS", "load_experiment", "run_experiment"]
+__all__ = ["estimate_experiment", "load_experiment", "run_experiment"]
 
-KINDS = {
-    "comparison": "comparison:Comparison",
-    "convergence": "convergence:Convergence",
-    "sensitivity": "sensitivity:Sensitivity",
-    "text-ablation": "text_ablation:TextAblation",
-    "training-size": "training_size:TrainingSize",
-    "tsne": "tsne:Tsne",
-}
-"""Where each kind of experiment is defined, under `savh_jax.studies.kinds`."""
-
-_IDENTITY = {"kind", "protocol", "seed", "k", "preprocess"}
+_IDENTITY = ("name", "kind", "protocol", "seed", "k", "preprocess")
 
 
 def _is_run(folder: Path) -> bool:
-    """A run has a `checkpoint` folder, and until it has findings nothing else but `sweeps`."""
+    """A run has findings, or until then a `checkpoint` folder and nothing else but `sweeps`."""
+    with contextlib.suppress(OSError, ValueError):
+        return bool(read_findings(folder))
     names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
-    return "checkpoint" in names and (
-        names <= {"checkpoint", "sweeps"}
-        or "findings.json" in names
-        or any((folder / "checkpoint").glob("savh.*"))
-    )
+    return "checkpoint" in names and names <= {"checkpoint", "sweeps", "scores.csv"}
 
 
 _RUN = Output("run's folder", recognises=_is_run, is_folder=True)
 
 
 def load_experiment(
-    config: str | os.PathLike[str], **changes: Any
+    config: StrPath, data_dir: StrPath = "data", **changes: Any
 ) -> tuple[Experiment, dict[str, DatasetConfig]]:
     """Read and check a config, with `changes` in place of its keys, and its data sets' configs."""
-    path = Path(config)
+    path, data_dir = Path(config).expanduser(), Path(data_dir).expanduser()
     values = read_toml(path) | changes
     if "kind" not in values:
         raise ValueError(f"{path}: the key kind is missing (choose from {', '.join(KINDS)})")
     kind = KINDS[check_choice(values["kind"], KINDS, "kind of experiment")]
-    experiment = validated(pkgutil.resolve_name(f"savh_jax.studies.kinds.{kind}"), values, path)
-    datasets = dict(find_dataset(name, path.parent) for name in experiment.datasets)
+    experiment = validated(kind, values, path)
+    datasets = dict(find_dataset(name, path.parent, data_dir) for name in experiment.datasets)
     if len(datasets) < len(experiment.datasets):
         raise ValueError(f"{path}: two of the data sets {experiment.datasets} have the same name")
     for dataset in datasets.values():
@@ -63,68 +57,115 @@ def load_experiment(
     return experiment, datasets
 
 
+def _benchmarks(
+    experiment: Experiment, datasets: dict[str, DatasetConfig], data_dir: StrPath
+) -> Iterator[tuple[str, Benchmark]]:
+    """Each data set in turn, once all are known to be there."""
+    folder = Path(data_dir).expanduser()
+    for dataset in datasets.values():
+        dataset.locate(folder)
+    for key, dataset in datasets.items():
+        yield key, experiment.prepare(dataset, dataset.load(folder))
+
+
+def estimate_experiment(
+    config: StrPath, *, data_dir: StrPath = "data", **changes: Any
+) -> list[dict[str, Any]]:
+    """The `fits` and the rough `seconds` of each `dataset` and `method`. It writes nothing."""
+    experiment, datasets = load_experiment(config, data_dir, **changes)
+    return [
+        {"dataset": key, "method": variant.name}
+        | estimate(benchmark.data, list(experiment.jobs(benchmark, variant)))
+        for key, benchmark in _benchmarks(experiment, datasets, data_dir)
+        for variant in experiment.methods
+    ]
+
+
 def run_experiment(
-    config: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    config: StrPath,
+    out: StrPath,
     *,
-    data_dir: str | os.PathLike[str] = "data",
+    data_dir: StrPath = "data",
+    fresh: bool = False,
+    overwrite: bool = False,
     **changes: Any,
 ) -> Findings:
     """Run the experiment that a TOML file describes. The same call resumes it.
 
+    A fit is reused only for the same data, parameters and traced program.
+
     Args:
         config: the file.
-        out: the run's folder. It gets `findings.json`, which `write_report` draws, the result of
-            each sweep, and checkpoints.
+        out: the run's folder. It gets `scores.csv` and `findings.json`, which `write_report`
+            draws, the result of each sweep, and checkpoints.
         data_dir: the folder that holds the data sets.
-        **changes: values to use in place of the file's, as in `n_splits=3`.
+        fresh: reuse no fit.
+        overwrite: replace the findings of another experiment.
+        **changes: values to use in place of the file's, as in `methods=[MINE, "itq"]`.
     """
-    experiment, datasets = load_experiment(config, **changes)
-    folder, data_dir = check_output(out, _RUN, renew=True), Path(data_dir).expanduser()
-    for dataset in datasets.values():
-        dataset.locate(data_dir)
+    started = time.monotonic()
+    experiment, datasets = load_experiment(config, data_dir, **changes)
+    settings = {"name": Path(config).stem} | experiment.model_dump(by_alias=True)
+    folder = check_output(out, _RUN, renew=True)
+    if not overwrite:
+        _check_same_experiment(folder, settings)
 
-    found: list[Table | Figure] = []
-    checksums = {}
-    identity = experiment.model_dump(include=_IDENTITY) | {"config": Path(config).stem}
-    with open_journal(folder / "checkpoint", identity) as journal:
-        for key, dataset in datasets.items():
-            source = _prepare(experiment, key, dataset, data_dir, folder, journal)
-            checksums[key] = source.checksum
-            found += _headed(experiment.run(source), source)
-        findings = Findings(
-            title=experiment.title,
-            tables=[item for item in found if isinstance(item, Table)],
-            figures=[item for item in found if isinstance(item, Figure)],
-            record={
-                "config": experiment.model_dump(),
-                "datasets": {key: dataset.model_dump() for key, dataset in datasets.items()},
-                "data": checksums,
-                **environment(),
-            },
-        )
-        findings.save(folder)
-    return findings
+    rows: list[dict[str, Any]] = []
+    about, runners = {}, {}
+    for key, benchmark in _benchmarks(experiment, datasets, data_dir):
+        jobs = [job for v in experiment.methods for job in experiment.jobs(benchmark, v)]
+        if fresh and not runners:
+            forget_fits(folder)
+        runner = Runner(experiment, benchmark, key, folder)
+        found = []
+        with track(benchmark.config.title, len(jobs)) as advance:
+            for job in jobs:
+                found += runner.rows(job)
+                advance(1)
+        notes = _notes(experiment, benchmark) + runner.notes()
+        if not found:
+            raise ValueError(f"no method could run on {benchmark.config.title}. {notes[-1]}")
+        for note in runner.notes():
+            warnings.warn(f"{benchmark.config.title}: {note}", RuntimeWarning, stacklevel=2)
+        rows += [_plain(row, key) for row in (*found, *experiment.references(benchmark))]
+        about[key] = {"title": benchmark.config.heading, "notes": notes}
+        about[key]["published"] = experiment.published(benchmark.config)
+        runners[key] = runner.checksum, runner.counts, runner.selected
 
-
-def _prepare(
-    experiment: Experiment,
-    key: str,
-    dataset: DatasetConfig,
-    data_dir: Path,
-    folder: Path,
-    journal: Journal,
-) -> Source:
-    data, protocol = dataset.load(data_dir), experiment.protocol
-    sizes = dataset.splits.get(protocol, SplitConfig())
-    splits = [
-        choose_split(data, sizes.protocol or protocol, sizes.n_queries, sizes.n_train, seed)
-        for seed in range(experiment.seed, experiment.seed + experiment.n_splits)
-    ]
-    return Source(key, dataset, data, data_checksum(data), protocol, sizes, splits, folder, journal)
+    checksums, counts, selected = zip(*runners.values(), strict=True)
+    record = {
+        "config": settings,
+        "methods": [variant.name for variant in experiment.methods],
+        "selected": list({name: None for names in selected for name in names}),
+        **{"n_fits": 0, "n_reused": 0} | sum(counts, Counter()),
+        "seconds": round(time.monotonic() - started, 1),
+        "datasets": {key: dataset.model_dump() for key, dataset in datasets.items()},
+        "data": dict(zip(runners, checksums, strict=True)),
+        **environment(),
+    }
+    return Findings.write(folder, rows, title=experiment.title, datasets=about, record=record)
 
 
-def _headed(items: Iterator[Table | Figure], source: Source) -> Iterator[Table | Figure]:
-    for item in items:
-        name, title = f"{source.key}-{item.name}", f"{source.config.heading}: {item.title}"
-        yield item.model_copy(update={"name": name, "title": title})
+def _plain(row: dict[str, Any], key: str) -> dict[str, Any]:
+    return (
+        {"dataset": key} | row | {"value": np.nan if row["value"] is None else float(row["value"])}
+    )
+
+
+def _notes(experiment: Experiment, benchmark: Benchmark) -> list[str]:
+    notes = [*experiment.notes(benchmark), *filter(None, [benchmark.config.note])]
+    if rebuilt := [variant.name for variant in experiment.methods if variant.method.reconstructed]:
+        notes.append(f"Reconstructed, without a paper to check against: {', '.join(rebuilt)}.")
+    return notes
+
+
+def _check_same_experiment(folder: Path, settings: dict[str, Any]) -> None:
+    """A run may grow or shrink, but its findings are not replaced by those of something else."""
+    with contextlib.suppress(FileNotFoundError):
+        earlier = read_findings(folder)["record"]["config"]
+        for name in _IDENTITY:
+            if earlier.get(name, settings[name]) != settings[name]:
+                raise FileExistsError(
+                    f"{folder} holds another experiment ({name} was {earlier[name]!r} and is now "
+                    f"{settings[name]!r}); choose another folder, or pass --overwrite"
+                )

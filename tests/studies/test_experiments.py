@@ -1,164 +1,130 @@
-import re
-from pathlib import Path
+"""Each kind's table, against single fits."""
 
 import numpy as np
+import pandas as pd
 import pytest
-import scipy.stats
+from scipy.spatial.distance import cdist
 
 import savh_jax as savh
-from savh_jax.methods.fitting import fit_split
-from savh_jax.methods.scoring import encode_split
-from savh_jax.studies.config import read_toml, validated
-from savh_jax.studies.datasets import DatasetConfig
+from savh_jax.report.views import views_of
 from savh_jax.studies.references import exact_search_hits
-from savh_jax.studies.running import load_experiment
-from savh_jax.studies.summaries import interval
 from tests.samples import SMALL_SAVH, clustered, small_split
 
-CONFIGS = Path(__file__).parents[2] / "configs"
 DATA = clustered()
 SPLITS = [small_split(DATA, seed) for seed in range(2)]
-TOY = """
-title = "Toy"
-file = "toy.npz"
-splits.paper = { n_queries = 40, n_train = 100, scopes = [5, 20] }
-published.savh = { n_iterations = 10 }
-reported.paper.savh = { 8 = 0.5 }
-"""
-COMMON = """
-title = "A test"
-datasets = ["toy"]
-n_splits = 2
-k = 20
-methods = [{ method = "savh", label = "ours", published = true }]
-"""
 
 
-@pytest.fixture
-def run(tmp_path):
-    savh.save_dataset(DATA, tmp_path / "toy.npz")
-    (tmp_path / "datasets").mkdir()
-    (tmp_path / "datasets/toy.toml").write_text(TOY)
-
-    def run(text, **changes):
-        (tmp_path / "config.toml").write_text(COMMON + text)
-        return savh.run_experiment(
-            tmp_path / "config.toml", tmp_path / "run", data_dir=tmp_path, **changes
-        )
-
-    return run
+def single_score(seed, k=20, **params):
+    model = savh.fit_split(DATA, SPLITS[seed], **SMALL_SAVH | params, seed=seed)
+    return savh.score(model, DATA, SPLITS[seed], k=k)["map"]
 
 
-def single_scores(seeds=(0, 0), **params):
-    models = [
-        fit_split(DATA, split, **SMALL_SAVH | params, seed=seed)
-        for split, seed in zip(SPLITS, seeds, strict=True)
-    ]
-    parts = [encode_split(model, DATA, split) for model, split in zip(models, SPLITS, strict=True)]
-    return np.array([savh.evaluate(*part, k=20)["map"] for part in parts])
+def single_scores(**params):
+    return pytest.approx([single_score(seed, **params) for seed in range(2)], abs=0.003)
 
 
-def mean_of(cell):
-    return pytest.approx(float(cell.split()[0]), abs=0.002)
+def values(findings, query="k == 20"):
+    rows = findings.scores.query("method == 'ours' and metric == 'map'")
+    return rows.fillna({"k": 0}).query(query)["value"].tolist()
 
 
-def test_a_comparison_has_its_reference_rows_and_resumes_without_fitting(run, monkeypatch):
+def views(findings):
+    return {view.name.removeprefix("toy-"): view for view in reversed(views_of(findings))}
+
+
+def test_a_comparison_scores_one_fit_in_every_way(run, tmp_path):
     config = 'kind = "comparison"\nbits = [8, 128]\nreported = "paper"\n'
-    config += 'show = ["map", "scopes", "radius", "time"]'
-    findings = run(config)
-    ours, random, exact = findings.tables[0].rows
-    assert single_scores(seeds=(0, 1)).mean() == mean_of(ours["8 bits"])
-    assert (ours["8 bits"][-7:], ours["128 bits"][0]) == ("[0.500]", "-")
-    assert any("refused: n_bits is 128" in note for note in findings.tables[0].notes)
+    config += 'show = ["map", "map-all", "map-tie-aware", "scopes", "radius", "time"]'
+    with pytest.warns(RuntimeWarning, match="2 of its fits at 128 bits were refused: n_bits is"):
+        findings = run(config)
+    assert findings.record["n_fits"] == 2
+    assert values(findings) == single_scores()
+    assert values(findings, "k == 0") == single_scores(k=None)
+    saved = pd.read_csv(tmp_path / "run/scores.csv")
+    assert list(saved)[:9] == "dataset method bits split seed task metric k value".split()
+    assert set(saved.query("metric == 'precision'")["k"]) == {5, 20}
+    assert not saved.drop(columns="value").duplicated().any()
+
+    table = views(findings)["map-image-to-image"]
+    ours, random, exact = table.cells.to_dict("records")
+    assert (ours["8 bits"][-7:], ours["128 bits"]) == ("[0.500]", "-")
     assert (random["method"], exact["method"]) == ("random codes", "exact float search")
     assert float(random["8 bits"][:5]) < 0.45 < float(exact["8 bits"][:5])
-    assert [series.x for series in findings.figures[0].panels[0].series] == [[5, 20]] * 3
-
-    monkeypatch.delattr("savh_jax.studies.kinds.comparison.fit_split")
-    assert run(config).tables == findings.tables
-    with pytest.raises(ValueError, match="k was 20"):
-        run(config, k=10)
+    assert "2 splits, each with its own seed" in table.notes[0]
+    assert views(findings)["time"].cells["8 bits"][0].endswith("[2.5]")
+    savh.write_report(tmp_path / "run")
 
 
-def test_the_text_ablation_is_paired(run):
-    (row,) = run('kind = "text-ablation"\nbits = [8]').tables[0].rows
-    gains = single_scores() - single_scores(use_text=False)
-    mean, half = map(float, row["gain"].split(" ± "))
-    assert (mean, half) == pytest.approx(interval(gains), abs=0.005)
-
-
-@pytest.mark.parametrize("whole_grid", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_sensitivity_slices_pass_through_the_base_point(run, whole_grid):
-    config = 'kind = "sensitivity"\nn_bits = 8\nbase.lam = 0.01\n'
-    config += "grid = { lam = [0.01, 1, 100], xi = [0.1, 50] }"
-    findings = run(config, whole_grid=whole_grid, pairs=[["lam", "xi"]] * whole_grid)
-    rows = {(row["parameter"], row["value"]): row["mAP@20"] for row in findings.tables[0].rows}
-    assert single_scores(lam=100, xi=50).mean() == mean_of(rows["lam", "100"])
-    assert single_scores(lam=0.01, xi=0.1).mean() == mean_of(rows["xi", "0.1"])
-    assert findings.figures[0].panels[0].x_scale == "log"
-    for figure in findings.figures[1:]:
-        value = figure.panels[0].heatmap.values[0][2]
-        assert value == pytest.approx(single_scores(lam=100, xi=0.1).mean(), abs=0.002)
-
-
-def test_convergence_plots_the_history_against_the_optimum(run):
-    curve, start, optimum = run('kind = "convergence"\nn_bits = 8').figures[0].panels[0].series
-    assert len(curve.y) == 10
-    assert optimum.y[0] < curve.y[-1] < start.y[0]
-
-
-def test_training_sizes_past_the_database_are_left_out(run):
-    (table,) = run('kind = "training-size"\nn_bits = 8\nsizes = [100, 5000]').tables
-    assert list(table.rows[0]) == ["method", "100"]
-    assert float(table.rows[0]["100"][:5]) > 0.45
-    assert "left out" in table.notes[1]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('kind = "comparison"\nbit = [8]', "unknown key 'bit'; did you mean 'bits'"),
-        (
-            'kind = "comparison"\nbits = ["8"]',
-            "bits.0: Input should be a valid integer, but it is '8'",
-        ),
-        ('kind = "comparisons"', "did you mean 'comparison'"),
-        ("bits = [8]", "kind is missing"),
-        ('kind = "sensitivity"\ngrid.lamda = [1]', "did you mean 'lam'"),
-        ('kind = "sensitivity"\ngrid.lam = [1]\nbase.lam = 2', "not in grid.lam"),
-        ("kind = ", "not valid TOML"),
-    ],
-)
-def test_a_bad_config_is_refused_before_anything_is_written(run, tmp_path, text, message):
-    with pytest.raises(ValueError, match=re.escape(message)):
-        run(text)
-    assert not (tmp_path / "run").exists()
-
-
-def test_a_missing_file_says_what_is_needed_and_where_it_is_published(tmp_path):
-    with pytest.raises(
-        FileNotFoundError, match=r"needs a folder with .*DenseSift.* lear\.inrialpes"
-    ):
-        savh.run_experiment(
-            CONFIGS / "convergence.toml",
-            tmp_path / "run",
-            data_dir=tmp_path,
-            datasets=["mirflickr"],
+def test_selection_uses_each_repeats_own_training_rows(run):
+    grid = {"xi": [0.01, 1.0, 1e4]}
+    ours = {"method": "savh", "label": "ours", "published": True, "grid": grid}
+    config = 'kind = "comparison"\nbits = [8]\nn_folds = 2\nbaseline = "itq"'
+    findings = run(config, methods=[ours, "itq"])
+    assert findings.record["n_fits"] == 2 * (3 * 2 + 1 + 1)
+    for row in findings.scores.query("method == 'ours' and metric == 'map'").itertuples():
+        rows = SPLITS[row.seed].train
+        folds = savh.cross_validate(
+            DATA, grid, rows=rows, n_folds=2, k=20, seed=row.seed, **SMALL_SAVH
         )
+        assert {"xi": row.xi} == folds.best()
+        assert row.value == pytest.approx(single_score(row.seed, xi=row.xi), abs=0.003)
+    assert views(findings)["selected"].cells["parameters"].str.startswith("ξ = ").all()
+    assert " (p " in views(findings)["map-image-to-image-paired"].cells["8 bits"][0]
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.toml")), ids=lambda path: path.stem)
-def test_every_shipped_config_is_valid(path):
-    if path.parent.name == "datasets":
-        assert validated(DatasetConfig, read_toml(path), path).splits
-    else:
-        assert load_experiment(path)[1]
+def test_the_text_ablation_is_paired_and_seeded_as_a_comparison_is(run, tmp_path):
+    findings = run('kind = "text-ablation"\nbits = [8]')
+    on, off = values(findings, "use_text"), values(findings, "not use_text")
+    assert (on, off) == (single_scores(), single_scores(use_text=False))
+    assert views(findings)["text"].numbers["mean"][0] == pytest.approx(np.mean(on) - np.mean(off))
+    savh.write_report(tmp_path / "run")
 
 
-def test_intervals_are_students():
-    values = [0.2, 0.25, 0.21, 0.3]
-    low, high = scipy.stats.ttest_1samp(values, 0).confidence_interval()
-    assert interval(values) == pytest.approx((0.24, (high - low) / 2))
+def test_sensitivity_computes_only_the_slices_through_the_base_point(run, tmp_path):
+    config = 'kind = "sensitivity"\nn_bits = 8\nbase.lam = 0.01\npairs = [["lam", "xi"]]\n'
+    findings = run(config + "grid = { lam = [0.01, 1, 100], xi = [0.1, 50], alpha = [0, 1] }")
+    assert findings.record["n_fits"] == 2 * (3 * 2 + 1)
+    corner = values(findings, "lam == 100 and xi == 0.1")
+    assert corner == single_scores(lam=100, xi=0.1)
+    cells = views(findings)["sensitivity"].cells.set_index(["parameter", "value"])["mAP@20"]
+    assert cells["λ", "100"][:5] == f"{np.mean(values(findings, 'lam == 100 and xi == 50')):.3f}"
+    heat = views(findings)["sensitivity-pairs"].panels[0].keywords["values"]
+    assert heat.loc["0.1", "100"] == pytest.approx(np.mean(corner))
+    savh.write_report(tmp_path / "run")
+
+
+def test_convergence_keeps_the_history_beside_the_optimum(run, tmp_path):
+    scores = run('kind = "convergence"\nn_bits = 8').scores
+    curve = scores.query("metric == 'objective' and step > 0")["value"].tolist()
+    ends = scores[scores["step"].isna()].set_index("metric")["value"]
+    assert len(curve) == 10
+    assert ends["optimal_objective"] < curve[-1] < ends["start_objective"]
+    savh.write_report(tmp_path / "run")
+
+
+def test_training_sizes_start_from_the_protocols_rows_and_stop_at_the_database(run, tmp_path):
+    findings = run('kind = "training-size"\nn_bits = 8\nsizes = [100, 5000]')
+    assert values(findings) == single_scores()
+    table = views(findings)["training-size"]
+    assert list(table.cells) == ["method", "100"]
+    assert "left out" in table.notes[1]
+    savh.write_report(tmp_path / "run")
+
+
+def test_tsne_draws_the_largest_classes_apart(run, tmp_path):
+    generator = np.random.default_rng(0)
+    labels = generator.permutation(np.repeat([10, 20, 30], [40, 8, 32]))
+    image = np.eye(4)[labels // 10] + 0.01 * generator.normal(size=(80, 4))
+    np.savez(tmp_path / "blobs.npz", image=image, labels=labels)
+    config = 'kind = "tsne"\nn_bits = 64\nn_classes = 2\nn_points = 30\nrows = "database"'
+    findings = run(config, datasets=["blobs"], methods=["sklsh"], n_splits=1)
+    drawn = findings.scores.dropna(subset="row")
+    points = drawn.pivot(index=["class", "row"], columns="metric", values="value")
+    first, second = points.loc[1], points.loc[3]
+    assert len(first) + len(second) == 30
+    assert cdist(first, second).mean() > 2 * cdist(first, first).mean()
+    assert "30 were training rows" in findings.datasets["blobs"]["notes"][1]
+    savh.write_report(tmp_path / "run")
 
 
 def test_exact_search_equals_brute_force():
