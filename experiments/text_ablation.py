@@ -8,7 +8,7 @@
 import sys
 
 import savh_jax as savh
-from savh_jax.studies.summaries import format_interval
+from savh_jax.report.statistics import format_interval
 
 
 def main(path: str = "emoji") -> None:

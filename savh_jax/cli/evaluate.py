@@ -12,6 +12,7 @@ def command(
     tie_aware: options.TieAware = False,
     method: options.OwnMethod = None,
     protocol: options.Protocol = None,
+    shuffle: options.Shuffle = True,
     queries: options.Queries = None,
     seed: options.Seed = 0,
     image: options.Image = None,
@@ -30,7 +31,7 @@ def command(
 
     loaded = savh.load(model, method=method)
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
-    split, name = split_for_scoring(dataset, load_origin(model), protocol, queries, seed)
+    split, name = split_for_scoring(dataset, load_origin(model), protocol, queries, seed, shuffle)
     scores = savh.score(loaded, dataset, split, options.parse_cut_off(k), task, tie_aware=tie_aware)
     if json:
         print_json(scores | {"method": loaded.method, "task": task, "protocol": name})

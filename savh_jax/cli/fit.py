@@ -18,6 +18,7 @@ def command(
     seed: options.Seed = 0,
     param: options.Parameters = None,
     protocol: options.Protocol = None,
+    shuffle: options.Shuffle = True,
     queries: options.Queries = None,
     train: options.Train = None,
     image: options.Image = None,
@@ -40,7 +41,7 @@ def command(
     archive_for(out, "model").check_output(overwrite=overwrite, inputs=[checkpoint])
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
     wanted = any(choice is not None for choice in (dataset.split, protocol, queries, train))
-    split = choose_split(dataset, protocol, queries, train, seed) if wanted else None
+    split = choose_split(dataset, protocol, queries, train, seed, shuffle) if wanted else None
 
     model = savh.fit_split(dataset, split, method=method, checkpoint_dir=checkpoint, **params)
     savh.save(model, out, origin=origin_of(dataset, split))

@@ -37,6 +37,9 @@ Protocol = Annotated[
         "stored. The default is the file's own split if it has one, and else paper."
     ),
 ]
+Shuffle = Annotated[
+    bool, Option(help="Draw the queries at random under every protocol but stored.")
+]
 Queries = Annotated[int | None, Option(help="How many rows to set aside as queries.")]
 Train = Annotated[int | None, Option(help="How many rows to train on; by default all allowed.")]
 CutOff = Annotated[str, Option("-k", help="How many results of each query to score, or all.")]

@@ -28,10 +28,12 @@ def command(
         Option(help="Draw this many points. An axis may then be log:LOW:HIGH or uniform:LOW:HIGH."),
     ] = None,
     protocol: options.Protocol = None,
+    shuffle: options.Shuffle = True,
     queries: options.Queries = None,
     train: options.Train = None,
     splits: Annotated[
-        int | None, Option(min=1, max=1000, help="Repeat on this many splits.")
+        int | None,
+        Option(min=1, max=1000, help="Repeat on this many splits, or seeds if it is fixed."),
     ] = None,
     k: options.CutOff = "100",
     tie_aware: options.TieAware = False,
@@ -55,19 +57,27 @@ def command(
     Example: savh sweep emoji -m savh -g lam=0.01,1 -g use_text=true,false
     """
     import savh_jax as savh
-    from savh_jax.studies.trials import choose_split, describe_split
+    from savh_jax.studies.trials import describe_repeats, describe_split, repeat_split
     from savh_jax.sweeps.results import check_result_path
 
     params = options.method_parameters(method, param, n_bits=bits, seed=seed)
-    axes = {name: _parse_axis(text, random) for name, text in options.parse_pairs(grid).items()}
+    axes: Any = {
+        name: _parse_axis(text, random) for name, text in options.parse_pairs(grid).items()
+    }
     for path in out or ():
         check_result_path(path, overwrite, checkpoint, inputs=[data, image, text, labels])
     dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
-    chosen = [choose_split(dataset, protocol, queries, train, seed + i) for i in range(splits or 1)]
+    seeds = range(seed, seed + (splits or 1))
+    chosen = repeat_split(dataset, protocol, queries, train, seeds, shuffle)
+    axes = axes if random is None else savh.random_search(axes, random, seed)
+    if is_fixed := len(chosen) > 1 and all(split is chosen[0] for split in chosen):
+        if "seed" in options.parse_pairs(grid):
+            raise ValueError("the split is fixed and the grid has the seeds; drop --splits")
+        axes = {"seed": list(seeds), **axes}
     result = savh.sweep(
         dataset,
-        chosen if splits else chosen[0],
-        axes if random is None else savh.random_search(axes, random, seed),
+        chosen if splits and not is_fixed else chosen[0],
+        axes,
         method=method,
         k=options.parse_cut_off(k),
         tie_aware=tie_aware,
@@ -79,7 +89,12 @@ def command(
     )
     for path in out or ():
         result.to_csv(path) if path.suffix.lower() == ".csv" else result.to_json(path)
-    print(result.to_json()) if json else print_result(result, describe_split(chosen[0]))
+    if json:
+        print(result.to_json())
+        return
+    print_result(result, describe_split(chosen[0]), "seed" if is_fixed else "split")
+    if len(chosen) > 1:
+        print(describe_repeats(chosen, seeds_vary=False))
 
 
 def _parse_axis(text: str, random: int | None) -> Any:
@@ -93,14 +108,14 @@ def _parse_axis(text: str, random: int | None) -> Any:
     return [options.parse_value(part) for part in text.split(",")]
 
 
-def print_result(result: "SweepResult", split: str) -> None:
-    """Print a row a setting, averaged over the splits, and what went wrong where."""
+def print_result(result: "SweepResult", split: str, repeats: str) -> None:
+    """Print a row a setting, averaged over the axis `repeats`, and what went wrong where."""
     from savh_jax.studies.summaries import summarise_sweep
 
     record = result.record
     bits = f", {record['settings']['n_bits']} bits" if "n_bits" in record["settings"] else ""
     title = f"{record['method']}{bits}, {record['task']}, top {record['k'] or 'all'}; {split}"
-    rows, notes = summarise_sweep(result)
+    rows, notes = summarise_sweep(result, repeats)
     print_table(rows, title)
     for note in notes:
         print(note)

@@ -1,49 +1,17 @@
-"""Means over repeated splits, with their intervals."""
+"""A sweep's result as the rows and notes that the command prints."""
 
 from typing import Any
 
-import numpy as np
-
+from savh_jax.report.statistics import format_interval
 from savh_jax.sweeps.grid import list_points
 from savh_jax.sweeps.results import SweepResult
 
-__all__ = ["format_interval", "interval", "summarise_sweep", "sweep_notes"]
+__all__ = ["summarise_sweep"]
 
 
-def interval(values: Any) -> tuple[Any, Any]:
-    """The mean along the first axis, and half the width of its 95% Student interval.
-
-    For a paired comparison, pass the differences. With one repeat the half-width is NaN.
-    """
-    from scipy.special import stdtrit
-
-    values = np.asarray(values, float)
-    n, mean = len(values), values.mean(axis=0)
-    if n == 1:
-        return mean, mean * np.nan
-    return mean, stdtrit(n - 1, 0.975) * values.std(axis=0, ddof=1) / n**0.5
-
-
-def format_interval(values: Any, *, signed: bool = False) -> str:
-    """`mean ± half-width`, or the value alone if there is one, or "failed" if any is NaN."""
-    mean, half = interval(values)
-    if np.isnan(mean):
-        return "failed"
-    return f"{mean:{'+' if signed else ''}.3f}" + ("" if np.isnan(half) else f" ± {half:.3f}")
-
-
-def sweep_notes(result: SweepResult) -> list[str]:
-    """A sentence for each error and warning that arose in a sweep."""
-    return [
-        f"{flags.sum():,} of {flags.size:,} fits {verb}: {message}."
-        for verb, messages in (("failed", result.errors), ("warned", result.warnings))
-        for message, flags in messages.items()
-    ]
-
-
-def summarise_sweep(result: SweepResult) -> tuple[list[dict[str, Any]], list[str]]:
-    """A row for each setting, averaged over the splits, and notes on the best and the failed."""
-    points = list_points({key: values for key, values in result.axes.items() if key != "split"})
+def summarise_sweep(result: SweepResult, repeats: str) -> tuple[list[dict[str, Any]], list[str]]:
+    """A row for each setting, averaged over a first axis `repeats`; and the best and the failed."""
+    points = list_points({key: values for key, values in result.axes.items() if key != repeats})
     scores = {name: array.reshape(-1, len(points)) for name, array in result.scores.items()}
     metric = result.record["metric"]
     rows = []
@@ -52,9 +20,11 @@ def summarise_sweep(result: SweepResult) -> tuple[list[dict[str, Any]], list[str
         others = ("validation", "precision", "chance", "distinct_codes", "bit_balance")
         rows.append(row | {n: float(scores[n][:, point].mean()) for n in others if n in scores})
 
-    notes = sweep_notes(result)
-    if len(result.splits) > 1:
-        notes.append(f"Means over {len(result.splits)} splits, with 95% intervals.")
+    notes = [
+        f"{flags.sum():,} of {flags.size:,} fits {verb}: {message}."
+        for verb, messages in (("failed", result.errors), ("warned", result.warnings))
+        for message, flags in messages.items()
+    ]
     if len(points) > 1 and not result.failed.reshape(-1, len(points)).any(axis=0).all():
         if "validation" in scores:
             notes.append(f"Best by validation on the training rows: {_spell(result.best())}")

@@ -1,9 +1,11 @@
 """A sweep's scores, with the record that reruns it, as arrays, tables and files."""
 
 import csv
+import html
 import io
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from savh_jax.checks import check_known
+from savh_jax.checks import check_choice, check_known
 from savh_jax.data.dataset import Split
 from savh_jax.storage.checksums import checksum
 from savh_jax.storage.files import as_csv, as_json, write_text
@@ -21,12 +23,19 @@ from savh_jax.sweeps.grid import Axes, list_points, names_of
 
 if TYPE_CHECKING:
     import pandas
+    import xarray
+    from matplotlib.axes import Axes as PlotAxes
+    from matplotlib.figure import Figure
 
 __all__ = ["SweepResult", "check_result_path", "load_result"]
 
 FORMAT_VERSION = 2
 _KIND = "sweep result"
 _REPEATS = ("split", "seed")
+_WEAK_CHOICE = (
+    "this choice rests on the label-free 'agreement', which is only a weak guide to mAP; "
+    "validate by 'map' if any rows have labels"
+)
 _FIGURES = {"scores": float, "info": float, "curves": float, "errors": bool, "warnings": bool}
 
 
@@ -91,6 +100,8 @@ class SweepResult:
                 "choosing by the queries' scores would overstate them: pass validate='map' or "
                 "validate='agreement' to sweep, or ask for oracle() and report it as one"
             )
+        if (self.record["validate"] or self.record["metric"]) == "agreement":
+            warnings.warn(_WEAK_CHOICE, stacklevel=2)
         return self._highest("validation", where)
 
     def oracle(self, **where: Any) -> dict[str, Any]:
@@ -114,7 +125,7 @@ class SweepResult:
     def to_rows(self) -> list[dict[str, Any]]:
         """A dictionary a point: its values, scores and info, `failed`, and any `message`."""
         points = list_points(self.axes)
-        figures = self.scores | self.info | {"failed": self.failed}
+        figures = self._figures(points.values)
         columns = {name: array.ravel().tolist() for name, array in figures.items()}
         messages = {text: flags.ravel() for text, flags in (self.errors | self.warnings).items()}
         return [
@@ -131,6 +142,65 @@ class SweepResult:
         frame = pandas.DataFrame(self.to_rows())
         frame.attrs = self.record
         return frame
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Every array with named axes. Names that move together are coordinates of one axis."""
+        try:
+            import xarray
+        except ModuleNotFoundError:
+            raise ModuleNotFoundError("to_xarray needs xarray: pip install xarray") from None
+
+        dims = ["+".join(names_of(key)) for key in self.axes]
+        coords = {
+            name: (dim, [value[place] if isinstance(key, tuple) else value for value in values])
+            for dim, (key, values) in zip(dims, self.axes.items(), strict=True)
+            for place, name in enumerate(names_of(key))
+        }
+        arrays = {name: (dims, array) for name, array in self._figures(coords).items()}
+        arrays |= {name: ([*dims, f"{name}.position"], c) for name, c in self.curves.items()}
+        attrs = {name: v if isinstance(v, str) else as_json(v) for name, v in self.record.items()}
+        return xarray.Dataset(arrays, coords, attrs)
+
+    def _figures(self, swept: Iterable[str]) -> dict[str, np.ndarray]:
+        """A diagnostic that has a swept parameter's name, such as the `mu` reached, is renamed."""
+        info = {f"info.{name}" if name in swept else name: v for name, v in self.info.items()}
+        return self.scores | info | {"failed": self.failed}
+
+    def plot(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        score: str | None = None,
+        ax: "PlotAxes | None" = None,
+    ) -> "Figure":
+        """Draw a score against `x`, with a line for each setting of the other parameters.
+
+        Splits and seeds are averaged, with 95% intervals. A random search gives a dot a setting.
+
+        Args:
+            x: a swept parameter; by default the first.
+            y: a second one, for a heat map of the mean over all the others.
+            score: a key of `scores` or `info`; by default the sweep's metric.
+            ax: where to draw; by default in a new figure.
+        """
+        from savh_jax.report.grids import draw_grid
+
+        names = list(list_points(self.axes).values)
+        tuned = [name for name in names if name not in _REPEATS]
+        if not names:
+            raise ValueError("this sweep has one point, and no axis to plot against")
+        x = x or (tuned or names)[0]
+        check_known(filter(None, (x, y)), names, "axis")
+        figures = self._figures(names)
+        score = check_choice(score or self.record["metric"], figures, "score")
+        title = f"mAP@{self.record['k'] or 'all'}" if score == "map" else score
+        frame = self.to_frame()[names].assign(value=figures[score].ravel().astype(float))
+        return draw_grid(frame, x, y, [name for name in tuned if name not in (x, y)], title, ax)
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(max_rows=20, index=False, float_format="{:.4g}".format)
+        return f"<p><code>{html.escape(repr(self))}</code></p>{table}"
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return, and write to `path` if given, a row a point, with the record in its columns."""

@@ -41,7 +41,7 @@ def test_a_comparison_scores_one_fit_in_every_way(run, tmp_path):
     assert values(findings) == single_scores()
     assert values(findings, "k == 0") == single_scores(k=None)
     saved = pd.read_csv(tmp_path / "run/scores.csv")
-    assert list(saved)[:9] == "dataset method bits split seed task metric k value".split()
+    assert list(saved)[:9] == ["dataset", "method", "bits", "split", "seed", "task", "metric", "k", "value"]
     assert set(saved.query("metric == 'precision'")["k"]) == {5, 20}
     assert not saved.drop(columns="value").duplicated().any()
 
