@@ -45,7 +45,7 @@ def summarise(
 def paired(
     scores: pd.DataFrame, base: pd.DataFrame, on: Sequence[str], by: Sequence[str], digits: int
 ) -> pd.DataFrame:
-    """`summarise` for `scores` less the `base` of the same repeat and `on`, with `p` and `p_holm`."""
+    """Summarise `scores` less the `base` of the same repeat and `on`; add `p` and `p_holm`."""
     keys = [*on, "split", "seed"]
     pairs = scores.merge(base[[*keys, "value"]], on=keys, suffixes=("", "_base"))
     pairs["value"] -= pairs["value_base"]

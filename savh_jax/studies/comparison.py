@@ -170,8 +170,8 @@ class Comparison(Experiment):
         counts = [len(self._candidates(benchmark.config, variant)) for variant in self.methods]
         if max(counts) > 1:
             notes.append(
-                f"Parameters were chosen from up to {max(counts):,} settings by {self.n_folds}-fold "
-                "validation on each repeat's training rows"
+                f"Parameters were chosen from up to {max(counts):,} settings by "
+                f"{self.n_folds}-fold validation on each repeat's training rows"
                 + (f", at {self.select_bits} bits." if self.select_bits else ".")
             )
         if mute := [v.name for v in self.methods if self._tasks_of(v) != self.tasks]:

@@ -1,4 +1,4 @@
-"""Running jobs as checkpointed sweeps, and keeping count of what was reused, refused or doubtful."""
+"""Running jobs as checkpointed sweeps, and noting what was reused, refused or doubtful."""
 
 import dataclasses
 import hashlib

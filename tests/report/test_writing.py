@@ -52,9 +52,8 @@ def findings(tmp_path):
 def test_a_report_has_every_form_and_its_page_stands_alone(findings, tmp_path):
     page = savh.write_report(tmp_path)
     files = {path.name: path.read_bytes() for path in page.parent.iterdir()}
-    assert {name.partition(".")[2] for name in files} == set(
-        ["html", "md", "tex", "csv", "numbers.csv", "png", "pdf"]
-    )
+    forms = {name.partition(".")[2] for name in files}
+    assert forms == {"html", "md", "tex", "csv", "numbers.csv", "png", "pdf"}
     assert b"/MediaBox [ 0 0 244.8 " in files["toy-scopes-image-to-image.pdf"]  # 3.4 inches
     assert b"\n'=<script>" in files["toy-map-image-to-image.csv"]
     assert b",'=<script>" in (tmp_path / "scores.csv").read_bytes()

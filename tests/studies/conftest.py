@@ -8,16 +8,16 @@ title = "Toy"
 file = "toy.npz"
 splits.paper = { n_queries = 40, n_train = 100, scopes = [5, 20] }
 splits.cross-modal = { n_queries = 40 }
-published.savh = { n_iterations = 10 }
-reported.paper.savh = { 8 = 0.5 }
-reported."paper time".savh = { 8 = 2.5 }
+published.sketch = { lam = 3 }
+reported.paper.sketch = { 8 = 0.5 }
+reported."paper time".sketch = { 8 = 2.5 }
 """
 COMMON = """
 title = "A test"
 datasets = ["toy"]
 n_splits = 2
 k = 20
-methods = [{ method = "savh", label = "ours", published = true }]
+methods = [{ method = "tests.studies.sketch:SKETCH", label = "ours", published = true }]
 """
 
 

@@ -1,5 +1,7 @@
 """Each kind's table, against single fits."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,14 +10,16 @@ from scipy.spatial.distance import cdist
 import savh_jax as savh
 from savh_jax.report.views import views_of
 from savh_jax.studies.references import exact_search_hits
-from tests.samples import SMALL_SAVH, clustered, small_split
+from tests.samples import clustered, small_split
+from tests.studies.sketch import SKETCH
 
+OURS = {"method": SKETCH, "n_bits": 8, "lam": 3}
 DATA = clustered()
 SPLITS = [small_split(DATA, seed) for seed in range(2)]
 
 
 def single_score(seed, k=20, **params):
-    model = savh.fit_split(DATA, SPLITS[seed], **SMALL_SAVH | params, seed=seed)
+    model = savh.fit_split(DATA, SPLITS[seed], **OURS | params, seed=seed)
     return savh.score(model, DATA, SPLITS[seed], k=k)["map"]
 
 
@@ -41,7 +45,7 @@ def test_a_comparison_scores_one_fit_in_every_way(run, tmp_path):
     assert values(findings) == single_scores()
     assert values(findings, "k == 0") == single_scores(k=None)
     saved = pd.read_csv(tmp_path / "run/scores.csv")
-    assert list(saved)[:9] == ["dataset", "method", "bits", "split", "seed", "task", "metric", "k", "value"]
+    assert ",".join(list(saved)[:9]) == "dataset,method,bits,split,seed,task,metric,k,value"
     assert set(saved.query("metric == 'precision'")["k"]) == {5, 20}
     assert not saved.drop(columns="value").duplicated().any()
 
@@ -57,15 +61,13 @@ def test_a_comparison_scores_one_fit_in_every_way(run, tmp_path):
 
 def test_selection_uses_each_repeats_own_training_rows(run):
     grid = {"xi": [0.01, 1.0, 1e4]}
-    ours = {"method": "savh", "label": "ours", "published": True, "grid": grid}
-    config = 'kind = "comparison"\nbits = [8]\nn_folds = 2\nbaseline = "itq"'
-    findings = run(config, methods=[ours, "itq"])
+    ours = {"method": SKETCH, "label": "ours", "published": True, "grid": grid}
+    config = 'kind = "comparison"\nbits = [8]\nn_folds = 2\nbaseline = "sketch"'
+    findings = run(config, methods=[ours, SKETCH])
     assert findings.record["n_fits"] == 2 * (3 * 2 + 1 + 1)
     for row in findings.scores.query("method == 'ours' and metric == 'map'").itertuples():
         rows = SPLITS[row.seed].train
-        folds = savh.cross_validate(
-            DATA, grid, rows=rows, n_folds=2, k=20, seed=row.seed, **SMALL_SAVH
-        )
+        folds = savh.cross_validate(DATA, grid, rows=rows, n_folds=2, k=20, seed=row.seed, **OURS)
         assert {"xi": row.xi} == folds.best()
         assert row.value == pytest.approx(single_score(row.seed, xi=row.xi), abs=0.003)
     assert views(findings)["selected"].cells["parameters"].str.startswith("ξ = ").all()
@@ -94,7 +96,8 @@ def test_sensitivity_computes_only_the_slices_through_the_base_point(run, tmp_pa
 
 
 def test_convergence_keeps_the_history_beside_the_optimum(run, tmp_path):
-    scores = run('kind = "convergence"\nn_bits = 8').scores
+    methods = [{"method": "savh", "params": {"n_iterations": 10}}]
+    scores = run('kind = "convergence"\nn_bits = 8', methods=methods).scores
     curve = scores.query("metric == 'objective' and step > 0")["value"].tolist()
     ends = scores[scores["step"].isna()].set_index("metric")["value"]
     assert len(curve) == 10
@@ -111,13 +114,14 @@ def test_training_sizes_start_from_the_protocols_rows_and_stop_at_the_database(r
     savh.write_report(tmp_path / "run")
 
 
+@pytest.mark.filterwarnings("ignore:.*collapsed")  # three tight blobs have few codes
 def test_tsne_draws_the_largest_classes_apart(run, tmp_path):
     generator = np.random.default_rng(0)
     labels = generator.permutation(np.repeat([10, 20, 30], [40, 8, 32]))
     image = np.eye(4)[labels // 10] + 0.01 * generator.normal(size=(80, 4))
     np.savez(tmp_path / "blobs.npz", image=image, labels=labels)
     config = 'kind = "tsne"\nn_bits = 64\nn_classes = 2\nn_points = 30\nrows = "database"'
-    findings = run(config, datasets=["blobs"], methods=["sklsh"], n_splits=1)
+    findings = run(config, datasets=["blobs"], methods=[SKETCH], n_splits=1)
     drawn = findings.scores.dropna(subset="row")
     points = drawn.pivot(index=["class", "row"], columns="metric", values="value")
     first, second = points.loc[1], points.loc[3]
@@ -125,6 +129,25 @@ def test_tsne_draws_the_largest_classes_apart(run, tmp_path):
     assert cdist(first, second).mean() > 2 * cdist(first, first).mean()
     assert "30 were training rows" in findings.datasets["blobs"]["notes"][1]
     savh.write_report(tmp_path / "run")
+
+
+def test_the_examples_join_a_table(tmp_path):
+    config = Path(__file__).parents[2] / "examples/comparison.toml"
+    scores = savh.run_experiment(config, tmp_path / "run", n_splits=1, n_train=300).scores
+    maps = scores.query("metric == 'map'").set_index("method")["value"]
+    assert len(maps) == 4 + 2
+    assert (maps.drop("random codes") > 2 * maps["random codes"]).all()
+
+
+def test_a_cross_modal_comparison_scores_each_task_from_one_fit(run):
+    config = 'kind = "comparison"\nbits = [8]\ntasks = ["image-to-text", "text-to-image"]'
+    findings = run(config, n_splits=1, methods=[{"method": "cvh", "label": "ours"}, SKETCH])
+    model = savh.fit_split(DATA, SPLITS[0], method="cvh", n_bits=8)
+    for task in ("image-to-text", "text-to-image"):
+        expected = savh.score(model, DATA, SPLITS[0], k=20, task=task)["map"]
+        assert values(findings, f"task == '{task}'") == [pytest.approx(expected, abs=0.003)]
+    assert findings.record["n_fits"] == 1
+    assert "No codes for text (encodes_text is false): sketch." in findings.datasets["toy"]["notes"]
 
 
 def test_exact_search_equals_brute_force():

@@ -12,6 +12,7 @@ from savh_jax.report.views import views_of
 from tests.samples import clustered, small_split
 
 DATA = clustered()
+SKETCH = "tests.studies.sketch:SKETCH"
 COMPARISON = 'kind = "comparison"\nbits = [8]\n'
 MINE = """
 import jax
@@ -54,20 +55,20 @@ def maps(findings, method="mine"):
 
 
 def test_a_fixed_split_varies_the_seeds_and_says_so(run, mine, stored):
-    methods = [mine(), "sklsh"]
+    methods = [mine(), SKETCH]
     findings = run(COMPARISON, datasets=["stored.npz"], protocol="stored", methods=methods)
-    assert maps(findings, "sklsh")[["split", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1]]
+    assert maps(findings, "sketch")[["split", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1]]
     (table,) = views_of(findings)
     assert ["±" in cell for cell in table.cells["8 bits"]] == [False, True, True, False]
     assert "2 seeds on one fixed split" in table.notes[0]
 
 
 def test_the_sweep_command_varies_the_seeds_of_a_stored_split(command, mine, stored):
-    _, random, _ = command("sweep stored.npz -m sklsh -b 8 -k 20 --splits 3")
+    _, random, _ = command(f"sweep stored.npz -m {SKETCH} -b 8 -k 20 --splits 3")
     _, fixed, _ = command(f"sweep stored.npz -m {mine()} -b 8 -k 20 --splits 3")
     assert ("±" in random, "±" in fixed) == (True, False)
     assert "3 seeds on one fixed split" in random
-    assert command("sweep stored.npz -m sklsh -g seed=1,2 --splits 3")[0] == 2
+    assert command(f"sweep stored.npz -m {SKETCH} -g seed=1,2 --splits 3")[0] == 2
 
 
 def test_a_file_sorted_by_class_is_shuffled_or_refused(run, command, mine, tmp_path):
@@ -110,7 +111,7 @@ def test_collapse_is_reported_when_a_fit_is_reused_too(run, mine):
 
 def test_a_programming_error_is_raised_and_not_remembered(run, mine):
     with pytest.raises(ValueError, match="unpack"):
-        run(COMPARISON, methods=[mine("[first for first, second in [image.shape * 2]]"), "sklsh"])
+        run(COMPARISON, methods=[mine("[first for first, second in [image.shape * 2]]"), SKETCH])
     assert maps(run(COMPARISON, methods=[mine()]))["value"].min() > 0.4
 
 
@@ -131,8 +132,8 @@ def test_another_experiments_findings_are_kept(run, mine, tmp_path):
 
 def test_the_command_counts_fits_beforehand_and_says_what_it_reused(run, command, tmp_path):
     (tmp_path / "c.toml").write_text(
-        f'{COMPARISON}title = "T"\ndatasets = ["toy"]\nn_splits = 2\nn_folds = 2\nn_candidates = 3\n'
-        'methods = [{ method = "sklsh", grid.bandwidth.log = [0.5, 4] }]'
+        f'{COMPARISON}title = "T"\ndatasets = ["toy"]\nn_splits = 2\nn_folds = 2\n'
+        f'n_candidates = 3\nmethods = [{{ method = "{SKETCH}", grid.xi.log = [0.5, 4] }}]'
     )
     plan = json.loads(command("run c.toml --data-dir . --dry-run --json")[1])
     assert plan["fits"] == 2 * (3 * 2 + 1)
