@@ -74,6 +74,7 @@ def test_selection_uses_each_repeats_own_training_rows(run):
     assert " (p " in views(findings)["map-image-to-image-paired"].cells["8 bits"][0]
 
 
+@pytest.mark.filterwarnings("ignore:lam=3 has no effect")
 def test_the_text_ablation_is_paired_and_seeded_as_a_comparison_is(run, tmp_path):
     findings = run('kind = "text-ablation"\nbits = [8]')
     on, off = values(findings, "use_text"), values(findings, "not use_text")
@@ -84,7 +85,7 @@ def test_the_text_ablation_is_paired_and_seeded_as_a_comparison_is(run, tmp_path
 
 def test_sensitivity_computes_only_the_slices_through_the_base_point(run, tmp_path):
     config = 'kind = "sensitivity"\nn_bits = 8\nbase.lam = 0.01\npairs = [["lam", "xi"]]\n'
-    findings = run(config + "grid = { lam = [0.01, 1, 100], xi = [0.1, 50], alpha = [0, 1] }")
+    findings = run(config + "grid = { lam = [0.01, 1, 100], xi = [0.1, 50], alpha = [1, 0] }")
     assert findings.record["n_fits"] == 2 * (3 * 2 + 1)
     corner = values(findings, "lam == 100 and xi == 0.1")
     assert corner == single_scores(lam=100, xi=0.1)
