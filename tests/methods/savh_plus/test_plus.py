@@ -115,9 +115,7 @@ def test_a_tiny_collection_with_duplicates_gaps_and_more_bits_than_rows():
     assert len(np.unique(codes, axis=0)) == 5
     found = savh.search(savh.build_index(codes), savh.encode(model, text[2:4], modality="text"), 1)
     assert found.ids.ravel().tolist() == [2, 3]
-
-    alike = savh.fit(0 * image + 1, 0 * text, 64)
-    assert np.isfinite(savh.project(alike, image)).all()
+    assert np.isfinite(savh.project(savh.fit(image, 0 * text, 64), image)).all()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import savh_jax as savh
-from savh_jax.methods.params import as_leaf, make_params
+from savh_jax.methods.params import make_params
 from savh_jax.methods.table import METHODS
 from tests.methods.small import N_CLASSES, N_FEATURES, N_TRAIN, N_WORDS, settings
 
@@ -45,7 +45,7 @@ def _learn(name, params, image, text, labels):
 def fit_unscaled(name, inputs, **changes):
     """What the method's `learn` returns, with its errors and warnings as flags."""
     values = {key: value for key, value in settings(name, **changes).items() if key != "method"}
-    params = jax.tree.map(as_leaf, make_params(savh.get_method(name).params, values))
+    params = make_params(savh.get_method(name).params, values)
     return _learn(name, params, *map(np.float32, inputs))
 
 
