@@ -8,6 +8,7 @@ scored once for each choice.
 
 import sys
 import time
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,14 +18,14 @@ import optax
 import savh_jax as savh
 
 SAVH = savh.get_method("savh")
-SETTINGS = {"n_bits": 32, "n_iterations": 20}
+SETTINGS: dict[str, Any] = {"n_bits": 32, "n_iterations": 20}
 DEFAULTS = {name: getattr(SAVH.params(), name) for name in ("lam", "alpha", "eta", "xi")}
 N_TRAIN, N_VALIDATION = 750, 250
 N_STEPS, LEARNING_RATE, TEMPERATURE = 30, 0.3, 0.1
 
 
 def ranking_loss(queries: jax.Array, database: jax.Array, relevant: jax.Array) -> jax.Array:
-    """Less the chance that a result, drawn by a softmax of cosines, is relevant."""
+    """Minus the chance that a result, drawn by a softmax of cosines, is relevant."""
     a, b = (x / jnp.linalg.norm(x, axis=1, keepdims=True) for x in (queries, database))
     return -jnp.sum(jax.nn.softmax(a @ b.T / TEMPERATURE) * relevant, axis=1).mean()
 
