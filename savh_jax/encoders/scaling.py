@@ -63,18 +63,25 @@ def _shifted(features: Float[Array, "n d"], offset: Float[Array, " d"] | None) -
     return jnp.where(jnp.any(features != 0, axis=1, keepdims=True), features - offset[None, :], 0)
 
 
-def fit_scaler(features: Float[Array, "n d"], preprocess: str, *, words: bool) -> Scaler:
+def fit_scaler(
+    features: Float[Array, "n d"], preprocess: str, *, words: bool, ordinary: bool = False
+) -> Scaler:
     """Learn the scaling of one modality.
 
     With `preprocess="auto"`, pictures with no negative entry are taken as histograms and get a
     square root. `words` get the weight `log((1 + n) / (1 + df) + 0.5)` instead, where `df` counts
     the rows that use the word; dense text, such as topics, thus gets equal weights. Before
     either, columns that would drown the others are brought into line: see `outsized_columns`.
+    Features that are known to be `ordinary` are not searched for them.
     """
     if preprocess == "none":
         return Unscaled(features.shape[1])
     non_negative = features.min(axis=0) >= 0
-    offset, gains = outsized_columns(features, histograms=non_negative.all() & (not words))
+    offset, gains = None, jnp.ones(features.shape[1], features.dtype)
+    if not ordinary:
+        offset, gains = outsized_columns(
+            jnp.asarray(features), histograms=non_negative.all() & (not words)
+        )
 
     def count(block: Array, fresh: Array) -> tuple[Array, Array]:
         used = (_shifted(block, offset) != 0) & fresh[:, None]

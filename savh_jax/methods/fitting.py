@@ -16,7 +16,7 @@ from savh_jax.data.dataset import Dataset, Split
 from savh_jax.encoders.columns import SelectedColumns
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.collapse import check_codes_differ, check_rows_differ
-from savh_jax.methods.inputs import check_splits, select_inputs, training_inputs
+from savh_jax.methods.inputs import are_ordinary, check_splits, select_inputs, training_inputs
 from savh_jax.methods.method import Method, named_matrices
 from savh_jax.methods.model import Model
 from savh_jax.methods.params import Params, make_params, plain_values, traced_values
@@ -75,7 +75,8 @@ def fit(
     check_rows_differ(inputs["image"], settings.preprocess)
 
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, float_dtype()), inputs)
-    traced = trace_method(_pure_fit, chosen, settings, shapes, "steps" if callback else "segments")
+    form, ordinary = "steps" if callback else "segments", are_ordinary(inputs, np.arange(len(data)))
+    traced = trace_method(_pure_fit, chosen, settings, shapes, form, ordinary=ordinary)
     outputs = traced.trace.outputs
     warn_of_idle(chosen, settings, traced.idle_weights([outputs.encoders, outputs.info]))
 
@@ -131,8 +132,9 @@ def _refuse_unusable(method: Method, side: Any, labels: Any) -> None:
         raise ValueError(f"the method {method.name!r} takes no side information")
 
 
-def _pure_fit(method: Method, params: Params, inputs: Mapping[str, Any]) -> Model:
-    return dataclasses.replace(method.fit(params, **inputs), params=None)  # type: ignore[arg-type]
+def _pure_fit(method: Method, params: Params, inputs: Mapping[str, Any], ordinary: bool) -> Model:
+    model: Any = method.fit(params, **inputs, ordinary=ordinary)
+    return dataclasses.replace(model, params=None)
 
 
 def _on_device(inputs: Any) -> Any:

@@ -8,11 +8,13 @@ import jax
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.labels import as_label_matrix
 from savh_jax.encoders.columns import columns_in_use
+from savh_jax.encoders.outsized import is_ordinary
 from savh_jax.methods.method import Method, Sizes, named_matrices
 from savh_jax.methods.params import Params
 
 __all__ = [
     "MAX_TRAINING_VALUES",
+    "are_ordinary",
     "check_inputs",
     "check_splits",
     "select_inputs",
@@ -54,6 +56,11 @@ def training_inputs(
     inputs = jax.tree.map(lambda matrix, kept: matrix[:, kept], inputs, columns)
     check_inputs(method, params, inputs, inputs["image"].shape[0])
     return inputs, columns
+
+
+def are_ordinary(inputs: Mapping[str, Any], rows: Any) -> bool:
+    """Say whether some training rows have no column, in any input, that dwarfs the others."""
+    return all(is_ordinary(x, rows) for x in jax.tree.leaves({**inputs, "labels": None}))
 
 
 def check_inputs(method: Method, params: Params, inputs: Mapping[str, Any], n_rows: int) -> None:

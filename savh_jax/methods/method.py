@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -118,10 +119,12 @@ class Method:
         *,
         labels: Float[Array, "n c"] | None = None,
         side: Mapping[str, Array] | None = None,
+        ordinary: bool = False,
     ) -> Model:
         """Scale the inputs and learn from them, as one pure function to `jit`, `vmap` or `grad`.
 
         Unlike `savh.fit`, it cannot raise for what the arrays hold: see the model's `errors`.
+        `ordinary` promises that no column dwarfs the others, which shortens compilation.
         """
         inputs = {"image": image, "text": text, "labels": labels, "side": side or {}}
         shapes = tuple((name, x.shape) for name, x in named_matrices(inputs).items())
@@ -131,14 +134,15 @@ class Method:
                 (params, image, text, side), f"the method {self.name!r}{settings}"
             )
 
+        scaler = partial(fit_scaler, preprocess=params.preprocess, ordinary=ordinary)
         with jax.default_matmul_precision("highest"):
-            scalers: dict[str, Any] = {"image": fit_scaler(image, params.preprocess, words=False)}
+            scalers: dict[str, Any] = {"image": scaler(image, words=False)}
             if text is not None and params.use_text and self.text != "unused":
-                scalers["text"] = fit_scaler(text, params.preprocess, words=True)
+                scalers["text"] = scaler(text, words=True)
             keywords: dict[str, Any] = {"labels": labels} if self.supervised else {}
             if self.takes_side:
                 keywords["side"] = {
-                    name: fit_scaler(matrix, params.preprocess, words=True)(matrix)
+                    name: scaler(matrix, words=True)(matrix)
                     for name, matrix in sorted((side or {}).items())
                 }
             scaled_text = scalers["text"](text) if "text" in scalers else None

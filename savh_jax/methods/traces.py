@@ -80,8 +80,9 @@ def trace_method(
     params: Params,
     data: Any,
     form: str,
+    **options: Hashable,
 ) -> Traced:
-    """Trace `function(method, params, data)`, with loops in a `form` that `LOOP_FORM` lists.
+    """Trace `function(method, params, data, **options)`, with loops in a `form` of `LOOP_FORM`.
 
     Only static parameters and the shapes in `data` count: other values give the same object.
     """
@@ -90,7 +91,7 @@ def trace_method(
     def make() -> Traced:
         def call(inputs: dict[str, Any]) -> Any:
             arrays = inputs.pop(DATA)
-            return function(method, dataclasses.replace(params, **inputs), arrays)
+            return function(method, dataclasses.replace(params, **inputs), arrays, **options)
 
         try:
             with LOOP_FORM(form):
@@ -101,7 +102,7 @@ def trace_method(
                 "Python or NumPy value; use jax.numpy, and branch only on static parameters"
             ) from error
 
-    key = function, form, jax.tree.structure(params), shapes_of((data, weights))
+    key = function, form, *options.items(), jax.tree.structure(params), shapes_of((data, weights))
     return recent(method, key, make)
 
 

@@ -12,7 +12,7 @@ from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.labels import pack_labels
 from savh_jax.encoders.columns import columns_in_use
 from savh_jax.linalg.basics import float_dtype
-from savh_jax.methods.inputs import check_splits, select_inputs
+from savh_jax.methods.inputs import are_ordinary, check_splits, select_inputs
 from savh_jax.methods.method import Method
 from savh_jax.methods.scoring import searched
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
@@ -40,6 +40,7 @@ class SweepData:
         train: the arguments of the method's pure fit.
         searched: the features to encode, by `("query", modality)` and `("database", modality)`.
         relevance: what the results are judged by: packed labels, or for `"agreement"` features.
+        ordinary: as for the pure fit.
         metric: the score that the program computes, if any.
         returns_codes: whether the program hands the codes to the host, to be scored there.
     """
@@ -47,6 +48,7 @@ class SweepData:
     train: dict[str, Any]
     searched: dict[tuple[str, str], Any]
     relevance: tuple[Any, ...]
+    ordinary: bool = static()
     k: int = static()
     task: str = static()
     metric: str | None = static()
@@ -120,8 +122,11 @@ def gather(
     parts = ("query", "database") if metric else ()
     pairs = {pair for task in scoring.tasks for pair in searched(task, data)}
     inputs = select_inputs(method, data, use_text=use_text)
+    train = jax.tree.map(lambda matrix: rows(matrix, "train"), inputs)
+    tables = jax.tree.map(lambda x: x.table, train, is_leaf=lambda x: isinstance(x, Rows))
     return SweepData(
-        train=jax.tree.map(lambda matrix: rows(matrix, "train"), inputs),
+        train=train,
+        ordinary=all(are_ordinary(tables, index) for index in train["image"].index),
         searched={(part, name): rows(getattr(data, name), part) for part, name in pairs},
         relevance=tuple(rows(judge, part, packed=metric == "map") for part in parts),
         k=k,

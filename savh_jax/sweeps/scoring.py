@@ -27,7 +27,7 @@ _GATHERED_VALUES = 1 << 22
 
 def report(method: Method, params: Params, data: SweepData) -> dict[str, dict[Any, Array]]:
     """One split's `scores`, `info`, `curves`, `errors` and `warnings`. A failure scores NaN."""
-    model = method.fit(params, **data.train)
+    model = method.fit(params, **data.train, ordinary=data.ordinary)
     codes = {pair: _encode(model, pair[1], rows) for pair, rows in data.searched.items()}
     asked, found = data.task.split("-to-")
     query, database = codes["query", asked], codes["database", found]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import normalize
 
-from savh_jax.encoders.outsized import outsized_columns
+from savh_jax.encoders.outsized import is_ordinary, outsized_columns
 from savh_jax.encoders.scaling import fit_scaler
 
 
@@ -109,3 +109,19 @@ def test_real_features_are_left_alone(data_dir):
         with np.load(path) as data:
             for x in (data["image"], data["text"]):
                 assert is_left_alone(x[:1500]), path.name
+
+
+@pytest.mark.parametrize("factor", [1, 3, 30, 1e6, 1e30])
+@pytest.mark.parametrize("shift", [0, 1e4])
+def test_features_that_the_host_calls_ordinary_are_scaled_alike_without_the_search(factor, shift):
+    features = np.random.default_rng(0).standard_normal((50, 12), np.float32)
+    features[:, 3] = factor * features[:, 3] + shift
+    full, quick = (
+        fit_scaler(features, "auto", words=False, ordinary=ordinary)(features)
+        for ordinary in (False, True)
+    )
+    assert (
+        is_ordinary(features, np.arange(50))
+        == np.array_equal(full, quick)
+        == (factor < 30 and not shift)
+    )
