@@ -8,7 +8,7 @@ import savh_jax as savh
 
 
 @savh.record
-class TowerParams(savh.Params):
+class Params(savh.Params):
     temperature: float = savh.weight(0.2, "softness of the contrastive loss", positive=True)
     n_epochs: int = savh.count(20, "passes over the training pairs")
 
@@ -28,7 +28,7 @@ def learn(params, image, text):
     return savh.Fitted(towers, {"history": history})
 
 
-TOWERS = savh.Method(name="two-towers", params=TowerParams, learn=learn, text="required")
+TOWERS = savh.Method(name="towers", params=Params, learn=learn, text="required", encodes_text=True)
 
 if __name__ == "__main__":
     data = savh.load_dataset("emoji")

@@ -40,7 +40,8 @@ def score(data: savh.Dataset, codes: np.ndarray) -> float:
 
 
 def at_scale(n_rows: int) -> dict[str, Any]:
-    data, made = synthetic(N_QUERIES + n_rows), {}
+    data = synthetic(N_QUERIES + n_rows)
+    made: dict[str, Any] = {}
 
     def fit() -> None:
         made["model"] = savh.fit(data.image[N_QUERIES:], data.text[N_QUERIES:])

@@ -75,7 +75,7 @@ class Traced:
 
 
 def trace_method(
-    function: Callable[[Method, Any, Any], Any],
+    function: Callable[..., Any],
     method: Method,
     params: Params,
     data: Any,

@@ -71,7 +71,7 @@ class Journal:
 
 @contextlib.contextmanager
 def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> Iterator[Journal]:
-    """Hold the checkpoint folder `path` for one run, and save at its end, on Ctrl-C or SIGTERM.
+    """Hold the checkpoint folder `path` for one run, and save when it ends or is cut short.
 
     Args:
         path: a new folder, or one written under the same `identity`.
@@ -97,8 +97,8 @@ def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> I
             with in_step():  # even with no entries, the folder now belongs to this run
                 if jax.process_index() == 0 and not archive.exists():
                     archive.write({}, about=identity)
-        except KeyboardInterrupt:
-            if jax.process_count() == 1:
+        except BaseException as error:  # Ctrl-C, or an error in a user's callback, loses no work
+            if jax.process_count() == 1 and not isinstance(error, OSError):
                 journal.save()
             raise
 

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*components:RuntimeWarning")
 K = 20
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(scope="module", params=METHODS)  # a method at a time, while its programs are kept
 def name(request):
     return request.param
 

@@ -96,6 +96,17 @@ def test_a_callback_hears_of_each_step_and_point_and_can_stop_a_fit():
     assert steps == [1, 2, 3]
 
 
+def test_an_error_in_a_callback_loses_no_finished_point(tmp_path, monkeypatch):
+    def fail(event):
+        if event["event"] == "point" and event["rate"] == 2:
+            raise ZeroDivisionError
+
+    monkeypatch.setattr("savh_jax.storage.journal._WORK_PER_SAVE", 1e9)
+    with pytest.raises(ZeroDivisionError):
+        sweep({"rate": [1, 2, 3]}, callback=fail, checkpoint_dir=tmp_path)
+    assert sweep({"rate": [1, 2, 3]}, checkpoint_dir=tmp_path).record["n_computed"] == 1
+
+
 def test_a_weight_with_no_effect_is_refused_if_swept_and_warned_of_if_set():
     with pytest.raises(ValueError, match=r"^unused would have no effect on the method 'probe'"):
         sweep({"unused": [1, 2], "late": [0, 1]})
