@@ -8,11 +8,11 @@ import jax
 from savh_jax.checks import check_count
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Model
-from savh_jax.methods.stored import model_as_tree, model_from_tree, with_method
 from savh_jax.retrieval.index import Index, as_codes
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.manifest import read_manifest
 from savh_jax.storage.outputs import local_path
+from savh_jax.stored_models import model_as_tree, model_from_tree, with_method
 
 __all__ = [
     "FORMAT_VERSIONS",

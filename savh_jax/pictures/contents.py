@@ -10,7 +10,6 @@ from jaxtyping import Float, UInt8
 
 from savh_jax.checks import check_same_rows
 from savh_jax.methods.model import Model
-from savh_jax.methods.stored import model_as_tree, model_from_tree, with_method
 from savh_jax.pictures.entries import Entries, Entry, IndexedFolder, relocate
 from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.pictures.features.settings import TextSettings
@@ -18,6 +17,7 @@ from savh_jax.pictures.features.words import Vocabulary
 from savh_jax.pictures.ties import sketch
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.outputs import local_path
+from savh_jax.stored_models import model_as_tree, model_from_tree, with_method
 
 __all__ = ["Contents", "FitSettings", "index_archive", "read_contents", "write_contents"]
 

@@ -13,13 +13,13 @@ from savh_jax.methods.fitting import fit
 from savh_jax.methods.inputs import check_inputs, select_inputs
 from savh_jax.methods.method import Method
 from savh_jax.methods.params import check_value, make_params
-from savh_jax.methods.stored import model_as_tree
 from savh_jax.methods.table import METHODS, get_method
 from savh_jax.notices import counted
 from savh_jax.pictures.contents import Contents, FitSettings
 from savh_jax.pictures.entries import Entries, Entry
 from savh_jax.pictures.features.settings import TextSettings, take_settings
 from savh_jax.pictures.features.words import fit_vocabulary, split_words
+from savh_jax.stored_models import model_as_tree
 
 __all__ = ["amend_settings", "check_fit", "choose_method", "fit_index", "refit_reason"]
 

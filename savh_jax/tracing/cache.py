@@ -18,10 +18,14 @@ _MOST_IN_A_GROUP, _MOST_IN_ALL = 6, 32
 
 _kept: dict[tuple[Hashable, Hashable], Any] = {}
 _lock = threading.Lock()
+# JAX traces this anew when it would trace any function anew: under another default device or
+# setting, and after `jax.clear_caches()`. So its jaxpr makes ours follow the same rules.
+_nothing = jax.jit(lambda: None)
 
 
 def recent(group: Hashable, key: Hashable, make: Callable[[], T]) -> T:
     """Return what `make` gave for this key, if it is still kept. A group's oldest go first."""
+    key = key, _nothing.trace().jaxpr
     value = _kept.get((group, key)) or make()
     with _lock:
         _kept.pop((group, key), None)

@@ -113,14 +113,15 @@ def _stop_after(equation: core.JaxprEqn) -> Segment | None:
 
 
 def _split(equations: Sequence[core.JaxprEqn], after: Any) -> list[list[core.JaxprEqn]]:
-    """Give each segment a run of its own. The last run, which may be empty, is never a segment."""
+    """End a run `after` one equation, and give each segment its own. The last is no segment."""
     runs: list[list[core.JaxprEqn]] = [[]]
     for equation in equations:
         if _stop_after(equation):
             runs += [[equation], []]
         else:
             runs[-1].append(equation)
-            runs += [[]] * (equation is after)
+            if equation is after:
+                runs.append([])
     return runs
 
 

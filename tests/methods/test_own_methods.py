@@ -118,6 +118,22 @@ def test_an_edit_of_its_code_computes_a_checkpoints_points_again(tmp_path):
     assert (edited.scores["map"] != first.scores["map"]).all()
 
 
+def test_it_is_traced_once_for_all_seeds_and_again_when_jax_would():
+    traces = []
+
+    def encoder(params, image):
+        traces.append(1)
+        return savh.mean_threshold(jax.random.normal(params.key(), (24, 64)), image.mean(0))
+
+    method = returning(encoder)
+    for seed in range(2):
+        savh.fit(DATA.image, seed=seed, method=method, preprocess="none")
+    assert len(traces) == 1
+    with jax.threefry_partitionable(False):  # this changes the random numbers
+        savh.fit(DATA.image, method=method, preprocess="none")
+    assert len(traces) == 2
+
+
 def test_its_pure_fit_has_the_gradient_of_its_code(mine):
     def loss(power):
         model = mine.fit(mine.params(n_bits=8, power=power), jnp.asarray(DATA.image, float))
