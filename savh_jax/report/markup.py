@@ -33,10 +33,10 @@ def symbol(parameter: str) -> str:
     return _GREEK.get(parameter, parameter)
 
 
-def spell(value: Any) -> str:
+def spell(value: Any, digits: int = 10) -> str:
     """A parameter's value, the same whether it comes from a config or from a CSV file."""
     try:
-        return str(value) if str(value) in ("True", "False") else f"{float(value):.10g}"
+        return str(value) if str(value) in ("True", "False") else f"{float(value):.{digits}g}"
     except (TypeError, ValueError):
         return str(value)
 

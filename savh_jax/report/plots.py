@@ -134,11 +134,12 @@ def curves(
 
 def _scale(axes: Axes, x: np.ndarray) -> None:
     """Make the horizontal axis logarithmic if the sorted `x` are nearer geometric than even."""
-    if len(x) < 3 or x[0] <= 0 or _unevenness(np.log(x)) >= _unevenness(x):
+    is_geometric = len(x) > 2 and x[0] > 0 and _unevenness(np.log(x)) < _unevenness(x)
+    if is_geometric:
+        axes.set_xscale("log")
+    else:
         axes.locator_params("x", nbins=4, integer=bool((x % 1 == 0).all()))
-        return
-    axes.set_xscale("log")
-    if len(x) <= 6:
+    if len(x) <= (6 if is_geometric else 2):
         axes.set_xticks(x, list(map(_tick, x)))
         axes.set_xticks([], minor=True)
 
@@ -149,7 +150,7 @@ def _unevenness(x: np.ndarray) -> float:
 
 def _tick(value: Any) -> str:
     text = spell(value)
-    if text.strip("0.") == "1" and len(text) > 3:
+    if text.strip("0.") == "1" and len(text) > 4:
         return f"$10^{{{round(np.log10(float(text)))}}}$"
     return for_plot(text)
 

@@ -19,6 +19,7 @@ __all__ = ["views_of"]
 Views = Iterator[Table | Plot]
 
 _LEAST_ANSWERED = 0.5
+_CONVERGENCE = ("objective", "start", "optimum", "Z − YU′ − A", "Y − B")
 _PAIRED = "Differences are paired by repeat; p is a paired t-test's, with Holm's correction."
 
 
@@ -173,10 +174,7 @@ def _encoding_times(part: _Part) -> Table:
 def _selected(part: _Part) -> pd.DataFrame:
     def values(row: pd.Series) -> str:
         chosen = row[[name for name in part.selected if name in row]].dropna()
-        return ", ".join(
-            f"{symbol(name)} = {f'{v:.3g}' if isinstance(v, float) else v}"
-            for name, v in chosen.items()
-        )
+        return ", ".join(f"{symbol(name)} = {spell(v, 4)}" for name, v in chosen.items())
 
     rows = part.rows("validation")
     cells = rows[["method", "bits", "seed"]].astype(str)
@@ -263,9 +261,8 @@ def _slices(part: _Part, name: str, method: str, scores: pd.DataFrame) -> Views:
 def _convergence(part: _Part) -> Views:
     def panel(axes: Axes, y: str, series: dict[str, Any], title: str, scale: str) -> None:
         for name, values in series.items():
-            number = ["start", "optimum", "Z − YU′ − A", "Y − B", name].index(name) + 1
             steps = values.index if np.ndim(values) else None
-            line(axes, number % 5, name, steps, values)
+            line(axes, _CONVERGENCE.index(name), name, steps, values)
         axes.set_yscale(scale)
         axes.locator_params("x", nbins=4, integer=True)
         label(axes, "step", y, title)
@@ -295,7 +292,7 @@ def _convergence(part: _Part) -> Views:
     title = f"convergence at {part.config['n_bits']} bits"
     notes = [*part.notes, "Objectives leave out their constant terms."]
     yield Table("convergence", title, cells, notes)
-    yield Plot("convergence", title, panels, notes)
+    yield Plot("convergence", title, [*panels[::3], *panels[1::3], *panels[2::3]], notes)
 
 
 def _tsne(part: _Part) -> Views:

@@ -1,5 +1,6 @@
 """What every kind of experiment shares: its keys, and its division into jobs for the engine."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self, TypeVar
@@ -25,8 +26,8 @@ T = TypeVar("T")
 
 
 def _check_distinct(values: list[Any]) -> list[Any]:
-    if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
-        raise ValueError(f"{repeated[0]!r} is listed twice")
+    if repeated := [text for text, count in Counter(map(repr, values)).items() if count > 1]:
+        raise ValueError(f"{repeated[0]} is listed twice")
     return values
 
 

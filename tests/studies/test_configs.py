@@ -47,7 +47,7 @@ def test_a_bad_config_is_refused_before_anything_is_written(run, tmp_path, text,
 
 def test_a_missing_file_says_what_is_needed_and_where_it_is_published(run):
     with pytest.raises(FileNotFoundError, match=r"a folder with .*DenseSift.* lear\.inrialpes"):
-        run(COMPARISON, datasets=["mirflickr"])
+        run(COMPARISON, datasets=["mirflickr"], methods=["itq"])
     with pytest.raises(FileNotFoundError, match=r"'wikki' is not a file .* wiki"):
         run(COMPARISON, datasets=["wikki"])
 
