@@ -49,7 +49,7 @@ def draw_grid(
         for line in lines:
             line.set(color="black", marker="o", linestyle="", markevery=1)
     elif len(order) > 1:
-        axes.legend(lines, [line.get_gid() for line in lines], frameon=False, fontsize="small")
+        axes.legend(lines, [str(line.get_gid()) for line in lines], frameon=False, fontsize="small")
     return figure
 
 

@@ -97,7 +97,7 @@ def label(axes: Axes, x: str, y: str, title: str = "") -> None:
 
 def line(axes: Axes, number: int, name: str, x: Any, y: Any, error: Any = None) -> None:
     """Draw the series of a given `number`. With `x=None` it is a horizontal level."""
-    style = style_of(number, name) | {"linestyle": _DASHES[number % len(_DASHES)]}
+    style: Any = style_of(number, name) | {"linestyle": _DASHES[number % len(_DASHES)]}
     if x is None:
         axes.axhline(y, **style | {"marker": ""})
         return

@@ -71,7 +71,8 @@ def write_report(
 
 def _files(views: list[Table | Plot], about: dict[str, Any], width: float) -> dict[str, bytes]:
     """Every file by name. The page is first, since it marks the others as a report's."""
-    files, tables, pictures = {}, [], []
+    files: dict[str, bytes] = {}
+    tables, pictures = [], []
     for view in views:
         if not re.fullmatch(r"\w[\w.-]*", view.name):
             raise ValueError(f"{view.name!r} cannot be the name of a file")

@@ -109,8 +109,9 @@ class Comparison(Experiment):
             name, _, part = key.partition(".")
             if name in found and not result.failed.any():
                 found[name][part] = values[()]
-        for key, values in found.items():
-            yield from self._measured(benchmark, *key.split(), values)
+        for key, parts in found.items():
+            task, measure = key.split()
+            yield from self._measured(benchmark, task, measure, parts)
         if "time" in self.show and job.params["seed"] == self.seed and not result.failed.any():
             yield from _encoding_time(benchmark, job)
 
@@ -155,7 +156,7 @@ class Comparison(Experiment):
         scopes = _scopes(benchmark) if "scopes" in self.show else []
         depth, task = max([self.k or 1, *scopes]), "image-to-image"
         split = benchmark.splits[seed]
-        hits = np.asarray(exact_search_hits(benchmark.data, split, depth, self.preprocess))
+        hits: Any = np.asarray(exact_search_hits(benchmark.data, split, depth, self.preprocess))
         if self.k:
             yield from score_rows(
                 {"map": average_precision(hits[:, : self.k]).mean()}, task, self.k

@@ -111,13 +111,15 @@ def run_experiment(
         _check_same_experiment(folder, settings)
 
     rows: list[dict[str, Any]] = []
-    about, runners = {}, {}
+    about: dict[str, dict[str, Any]] = {}
+    checksums: dict[str, str] = {}
+    counts, selected = Counter(n_fits=0, n_reused=0), []
     for key, benchmark in _benchmarks(experiment, datasets, data_dir):
         jobs = [job for v in experiment.methods for job in experiment.jobs(benchmark, v)]
-        if fresh and not runners:
+        if fresh and not about:
             forget_fits(folder)
         runner = Runner(experiment, benchmark, key, folder)
-        found = []
+        found: list[dict[str, Any]] = []
         with track(benchmark.config.title, len(jobs)) as advance:
             for job in jobs:
                 found += runner.rows(job)
@@ -130,17 +132,18 @@ def run_experiment(
         rows += [_plain(row, key) for row in (*found, *experiment.references(benchmark))]
         about[key] = {"title": benchmark.config.heading, "notes": notes}
         about[key]["published"] = experiment.published(benchmark.config)
-        runners[key] = runner.checksum, runner.counts, runner.selected
+        checksums[key] = runner.checksum
+        counts.update(runner.counts)
+        selected += list(runner.selected)
 
-    checksums, counts, selected = zip(*runners.values(), strict=True)
     record = {
         "config": settings,
         "methods": [variant.name for variant in experiment.methods],
-        "selected": list({name: None for names in selected for name in names}),
-        **{"n_fits": 0, "n_reused": 0} | sum(counts, Counter()),
+        "selected": list(dict.fromkeys(selected)),
+        **counts,
         "seconds": round(time.monotonic() - started, 1),
         "datasets": {key: dataset.model_dump() for key, dataset in datasets.items()},
-        "data": dict(zip(runners, checksums, strict=True)),
+        "data": checksums,
         **environment(),
     }
     return Findings.write(folder, rows, title=experiment.title, datasets=about, record=record)

@@ -82,9 +82,8 @@ def test_sgehs_sensitivity_passes_through_its_papers_choice():
     assert load_experiment(CONFIGS / "cross_modal_sensitivity.toml")[0].base["n_clusters"] == 5
 
 
-@pytest.mark.parametrize("name", ["mirflickr_table4", "mirflickr_table7"])
-def test_every_method_that_selects_has_the_same_budget(name):
-    experiment, _ = load_experiment(CONFIGS / f"{name}.toml")
+def test_every_method_that_selects_has_the_same_budget():
+    experiment, _ = load_experiment(CONFIGS / "mirflickr_savh.toml")
     budget = experiment.n_candidates
     assert {len(v.candidates({}, budget, 0)) for v in experiment.methods if v.grid} == {budget}
 
