@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import warnings
@@ -37,7 +38,7 @@ def test_adding_keeps_the_old_codes_and_skips_what_is_in(index, home):
 
 def test_a_failed_add_changes_nothing(index, home, monkeypatch):
     def fail(*_):
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Archive, "_commit", fail)
     with pytest.raises(OSError, match="the disk is full"):

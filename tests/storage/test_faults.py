@@ -22,7 +22,7 @@ import savh_jax as savh
 from savh_jax.storage import archive as archive_module
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.files import write_text
-from savh_jax.storage.journal import open_journal
+from savh_jax.storage.journal import FORMAT_VERSION, open_journal
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 INDEX = savh.build_index(np.array([[1, 2], [3, 4]], np.uint8))
@@ -298,7 +298,7 @@ def test_sigterm_saves_a_checkpoint_and_the_callers_handler_comes_back(tmp_path,
     heard = []
 
     def note(*_):
-        heard.append(Archive(tmp_path, "checkpoint", 1).read())
+        heard.append(Archive(tmp_path, "checkpoint", FORMAT_VERSION).read())
 
     def run():
         with open_journal(tmp_path, {}) as journal:
@@ -317,7 +317,7 @@ def test_sigterm_saves_a_checkpoint_and_the_callers_handler_comes_back(tmp_path,
         assert signal.getsignal(signal.SIGTERM) is handler
     finally:
         signal.signal(signal.SIGTERM, previous)
-    assert Archive(tmp_path, "checkpoint", 1).read() == {"step": 2}
+    assert Archive(tmp_path, "checkpoint", FORMAT_VERSION).read() == {"step": 2}
     assert heard == [{"step": 2}] * own_handler
 
 

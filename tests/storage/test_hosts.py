@@ -7,6 +7,7 @@ from pathlib import Path
 
 import savh_jax as savh
 from savh_jax.storage.archive import Archive
+from savh_jax.storage.journal import FORMAT_VERSION
 
 
 def test_two_hosts_save_once_need_one_disk_and_stop_together(tmp_path):
@@ -26,7 +27,7 @@ def test_two_hosts_save_once_need_one_disk_and_stop_together(tmp_path):
     hosts = [json.loads((tmp_path / f"{own}.json").read_text()) for own in "01"]
     assert sum(host["writes"] for host in hosts) == 3
     assert savh.load(tmp_path / "alone").n_bits == 8
-    saved = Archive(tmp_path / "checkpoint", "checkpoint", 1).read()
+    saved = Archive(tmp_path / "checkpoint", "checkpoint", FORMAT_VERSION).read()
     for host in hosts:
         assert host["loaded"] == [0, 1, 2]
         assert "not the same folder on every host" in host["apart"]

@@ -48,6 +48,12 @@ def iterate(problem, start, mu, rho, steps=STEPS):
     return lax.scan(step, alm.init(problem, start, mu), length=steps)[1]
 
 
+# The bounds on rounding are for the code that users run, and not for conftest's quicker compiler.
+_USUAL = {"xla_cpu_use_fusion_emitters": True} if jax.__version__.startswith("0.10.") else {}
+usual_build = jax.jit(build, static_argnums=4, compiler_options=_USUAL)
+usual_iterate = jax.jit(iterate, compiler_options=_USUAL)
+
+
 def both_ways(image, text, settings, dtype, n_bits=N_BITS, storage="sparse"):
     """Our iterates and history, and the oracle's, from one start and one set of topics."""
     x1, x2, topics = image.T, text.T, text[:n_bits]
@@ -62,8 +68,8 @@ def both_ways(image, text, settings, dtype, n_bits=N_BITS, storage="sparse"):
             x1, x2, laplacian, step["y"], settings["eta"], settings["lam"]
         )
     with jax.enable_x64(dtype == np.float64):
-        problem = build(*(x.astype(dtype) for x in (image, text, topics)), settings, storage)
-        codes, info = iterate(problem, start.T.astype(dtype), settings["mu"], settings["rho"])
+        problem = usual_build(*(x.astype(dtype) for x in (image, text, topics)), settings, storage)
+        codes, info = usual_iterate(problem, start.T.astype(dtype), settings["mu"], settings["rho"])
         assert codes.dtype == dtype
         ours = {"y": np.swapaxes(np.asarray(codes), 1, 2)} | jax.tree.map(
             np.asarray, info._asdict()
