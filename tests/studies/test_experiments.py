@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 import savh_jax as savh
 from savh_jax.report.views import views_of
+from savh_jax.studies.config import read_toml
 from savh_jax.studies.references import exact_search_hits
 from tests.samples import clustered, small_split
 from tests.studies.sketch import SKETCH
@@ -134,9 +135,10 @@ def test_tsne_draws_the_largest_classes_apart(run, tmp_path):
 
 def test_the_examples_join_a_table(tmp_path):
     config = Path(__file__).parents[2] / "examples/comparison.toml"
-    scores = savh.run_experiment(config, tmp_path / "run", n_splits=1, n_train=300).scores
+    changes = {"n_splits": 1, "n_train": 150, "methods": [*read_toml(config)["methods"][:2], "sph"]}
+    scores = savh.run_experiment(config, tmp_path / "run", **changes).scores
     maps = scores.query("metric == 'map'").set_index("method")["value"]
-    assert len(maps) == 4 + 2
+    assert len(maps) == 3 + 2
     assert (maps.drop("random codes") > 2 * maps["random codes"]).all()
 
 

@@ -15,6 +15,7 @@ from savh_jax.methods.savh import alm
 from savh_jax.methods.savh.problem import Problem, factorization, join_features
 from savh_jax.methods.table import METHODS
 from tests.derivatives import check_derivative
+from tests.methods.small import quick_compilation as quick_compilation
 from tests.samples import clustered
 
 SAVH = savh.get_method("savh")
@@ -109,11 +110,13 @@ def test_a_sparse_graph_with_side_information_and_the_solvers_own_weights():
     check_gradient(point, laplacian="sparse", rotation="none", history=True, certify=True)
 
 
+@pytest.mark.slow
 def test_more_bits_than_the_rank_and_no_text():
     point = inputs(image=clustered(n=80).image[:, :5], text=None, alpha=None, eta=None)
     check_gradient(point, preprocess="none", rotation="itq")
 
 
+@pytest.mark.slow
 def test_the_spectral_solver_with_more_columns_than_rows():
     check_gradient(inputs(image=clustered(n=80, d=90).image), solver="spectral")
 
