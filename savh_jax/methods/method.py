@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 
 from savh_jax.checks import check_choice, check_known
 from savh_jax.encoders.scaling import fit_scaler
+from savh_jax.iteration import LOOP_FORM
 from savh_jax.linalg.derivatives import forbid_gradient
 from savh_jax.methods.model import DIVERGED, Fitted, Model, all_finite
 from savh_jax.methods.params import Params
@@ -128,7 +129,8 @@ class Method:
         """
         inputs = {"image": image, "text": text, "labels": labels, "side": side or {}}
         shapes = tuple((name, x.shape) for name, x in named_matrices(inputs).items())
-        if not (self.differentiable(params) if self.differentiable else not self.is_built_in):
+        has_gradient = self.differentiable(params) if self.differentiable else not self.is_built_in
+        if not has_gradient and LOOP_FORM.value == "pure":  # `fit` and the sweeps refuse it sooner
             settings = " with these settings" * bool(self.differentiable)
             params, image, text, side = forbid_gradient(
                 (params, image, text, side), f"the method {self.name!r}{settings}"

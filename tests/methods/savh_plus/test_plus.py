@@ -7,6 +7,8 @@ from savh_jax.methods.fitting import fit_split
 from savh_jax.methods.savh_plus.params import SavhPlusParams
 from savh_jax.methods.scoring import encode_split
 from savh_jax.methods.table import get_method
+from savh_jax.methods.traces import DATA as INPUTS
+from savh_jax.methods.traces import trace_method
 from savh_jax.retrieval.metrics import average_precision
 from savh_jax.studies.references import exact_search_hits
 from savh_jax.tracing.fingerprints import fingerprint
@@ -139,3 +141,15 @@ def test_4_bytes_beat_exact_search_on_the_emoji():
     split = savh.make_split(data, n_queries=500, protocol="collection")
     model = fit_split(data, split, n_bits=32, encode_text=False)
     assert savh.evaluate(*encode_split(model, data, split))["map"] > exact_score(data, split, 100)
+
+
+def test_a_fit_lets_go_of_its_raw_inputs_before_it_learns():
+    method = get_method("savh-plus")
+    shapes = {name: jax.ShapeDtypeStruct((50, 7), np.float32) for name in ("image", "text")}
+    traced = trace_method(
+        lambda m, p, x: m.fit(p, **x), method, method.params(), shapes, "segments"
+    )
+    scaling, learning = traced.pieces
+    assert [name for name in learning.inputs if name.startswith(INPUTS)] == []
+    inputs = [shapes["image"]] * len(scaling.inputs)
+    assert "rsqrt" in str(jax.make_jaxpr(scaling.function)(*inputs))  # it scales, and is no copy
