@@ -1,1 +1,1 @@
-"""The hashing methods, the stages that they are made of, and the table that names them."""
+"""The hashing methods, what a method is, and the functions that fit and apply one."""
