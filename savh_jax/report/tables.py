@@ -12,7 +12,7 @@ from savh_jax.report.statistics import format_interval, holm, interval, p_value
 
 __all__ = ["Table", "as_latex", "as_markdown", "highest", "means", "paired", "summarise"]
 
-_COLUMN_CHARACTERS = 60
+_COLUMN_CHARACTERS, _PAGE_CHARACTERS = 52, 115
 
 
 class Table(NamedTuple):
@@ -80,8 +80,13 @@ def highest(
 
 def _lines(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
     """The headings, then each row, with `bold` as the template of the cells that are."""
+
+    def emphasised(cell: str) -> str:
+        ours, *published = cell.partition(" [")
+        return bold % escape(ours) + escape("".join(published))
+
     return [list(map(escape, table.cells))] + [
-        [(bold if (row, name) in table.bold else "%s") % escape(c) for name, c in cells.items()]
+        [(emphasised if (row, name) in table.bold else escape)(c) for name, c in cells.items()]
         for row, cells in enumerate(table.cells.to_dict("records"))
     ]
 
@@ -101,16 +106,17 @@ def as_latex(table: Table) -> str:
     head, *body = (" & ".join(line) + r" \\" for line in _lines(table, for_latex, r"\textbf{%s}"))
     width = sum(max(map(len, [name, *cells])) for name, cells in table.cells.items())
     environment = "table*" if width > _COLUMN_CHARACTERS else "table"
+    size = "scriptsize" if width > _PAGE_CHARACTERS else "footnotesize"
     return "\n".join(
         [
             rf"\begin{{{environment}}}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\centering\{size}\setlength{{\tabcolsep}}{{3pt}}",
             rf"\caption{{{for_latex(table.title)}.}}",
             rf"\label{{tab:{table.name}}}",
             rf"\begin{{tabular}}{{l{'c' * (table.cells.shape[1] - 1)}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",
-            rf"\par\smallskip{{\scriptsize {for_latex(' '.join(table.notes))}\par}}",
+            rf"\par\smallskip{{\scriptsize\raggedright {for_latex(' '.join(table.notes))}\par}}",
             rf"\end{{{environment}}}",
             "",
         ]
