@@ -17,6 +17,7 @@ samples, a step is
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
 from savh_jax.linalg.basics import Scalar, dot, signed_root
@@ -106,7 +107,8 @@ def _measure(problem: Problem, before: State, after: State, twin: Array, rho: Sc
         + jnp.sum(codes * unshifted)
         + jnp.sum(penalty * (before.multiplier - nu * penalty / 2))
     )
-    gram = dot(after.codes.T, after.codes) / n
+    # It is I whatever the inputs, and the derivative of the largest rounding error can be NaN.
+    gram = lax.stop_gradient(dot(after.codes.T, after.codes) / n)
     return Info(
         objective=problem.objective(after.codes),
         augmented_objective=augmented,

@@ -15,6 +15,7 @@ from savh_jax.methods.savh import alm
 from savh_jax.methods.savh.problem import Problem, factorization, join_features
 from savh_jax.methods.table import METHODS
 from tests.derivatives import check_derivative
+from tests.methods.small import quick_compilation as quick_compilation
 from tests.samples import clustered
 
 SAVH = savh.get_method("savh")
