@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from scipy.spatial.distance import cdist
 
 import savh_jax as savh
@@ -25,7 +26,7 @@ def single_score(seed, k=20, **params):
 
 
 def single_scores(**params):
-    return pytest.approx([single_score(seed, **params) for seed in range(2)], abs=0.003)
+    return pytest.approx([single_score(seed, **params) for seed in range(2)], abs=0.002)
 
 
 def values(findings, query="k == 20"):
@@ -70,7 +71,7 @@ def test_selection_uses_each_repeats_own_training_rows(run):
         rows = SPLITS[row.seed].train
         folds = savh.cross_validate(DATA, grid, rows=rows, n_folds=2, k=20, seed=row.seed, **OURS)
         assert {"xi": row.xi} == folds.best()
-        assert row.value == pytest.approx(single_score(row.seed, xi=row.xi), abs=0.003)
+        assert row.value == pytest.approx(single_score(row.seed, xi=row.xi), abs=0.002)
     assert views(findings)["selected"].cells["parameters"].str.startswith("ξ = ").all()
     assert " (p " in views(findings)["map-image-to-image-paired"].cells["8 bits"][0]
 
@@ -80,7 +81,9 @@ def test_the_text_ablation_is_paired_and_seeded_as_a_comparison_is(run, tmp_path
     findings = run('kind = "text-ablation"\nbits = [8]')
     on, off = values(findings, "use_text"), values(findings, "not use_text")
     assert (on, off) == (single_scores(), single_scores(use_text=False))
-    assert views(findings)["text"].numbers["mean"][0] == pytest.approx(np.mean(on) - np.mean(off))
+    low, high = scipy.stats.ttest_rel(on, off).confidence_interval()
+    gain = views(findings)["text"].numbers.loc[0, ["mean", "half_width"]].tolist()
+    assert gain == pytest.approx([np.mean(on) - np.mean(off), (high - low) / 2])
     savh.write_report(tmp_path / "run")
 
 
@@ -112,6 +115,7 @@ def test_training_sizes_start_from_the_protocols_rows_and_stop_at_the_database(r
     assert values(findings) == single_scores()
     table = views(findings)["training-size"]
     assert list(table.cells) == ["method", "100"]
+    assert float(table.cells["100"].iloc[0][:5]) > 0.45
     assert "left out" in table.notes[1]
     savh.write_report(tmp_path / "run")
 
@@ -148,7 +152,7 @@ def test_a_cross_modal_comparison_scores_each_task_from_one_fit(run):
     model = savh.fit_split(DATA, SPLITS[0], method="cvh", n_bits=8)
     for task in ("image-to-text", "text-to-image"):
         expected = savh.score(model, DATA, SPLITS[0], k=20, task=task)["map"]
-        assert values(findings, f"task == '{task}'") == [pytest.approx(expected, abs=0.003)]
+        assert values(findings, f"task == '{task}'") == [pytest.approx(expected, abs=0.002)]
     assert findings.record["n_fits"] == 1
     assert "No codes for text (encodes_text is false): sketch." in findings.datasets["toy"]["notes"]
 
