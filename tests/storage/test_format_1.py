@@ -1,40 +1,24 @@
 """What format 1 wrote must keep opening. Never write the files in `format_1` again."""
 
-import dataclasses
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import savh_jax as savh
-import savh_jax.pictures.contents
-from savh_jax.methods.table import METHODS
-from savh_jax.records import STORED_TYPES
-from tests.samples import clustered, small_split
+from tests.storage.frozen import DATA, FORMAT_1, SPLIT
 
-FOLDER = Path(__file__).parent / "format_1"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
-DATA = clustered()
-SPLIT = small_split(DATA)
+FOLDER, EXPECTED = FORMAT_1.folder, FORMAT_1.expected
 
 
 @pytest.fixture
 def copy_of(tmp_path):
-    """For the folders that are written to when they are used."""
-    return lambda name: shutil.copytree(FOLDER / name, tmp_path / "copy")
+    return lambda name: FORMAT_1.copy(name, tmp_path)
 
 
 @pytest.mark.parametrize("name", EXPECTED["projections"])
 def test_a_model_projects_as_it_did(name):
-    model = savh.load(FOLDER / name)
-    assert set(model.encoders) == set(EXPECTED["projections"][name])
-    for modality, expected in EXPECTED["projections"][name].items():
-        rows = np.eye(2, {"image": 24, "text": 12}[modality])
-        np.testing.assert_allclose(
-            savh.project(model, rows, modality=modality), expected, atol=1e-4
-        )
+    FORMAT_1.check_projections(name)
 
 
 def test_an_index_and_a_sweep_result_open():
@@ -81,17 +65,9 @@ def test_a_half_finished_fit_goes_on_to_its_end(copy_of):
 
 @pytest.mark.parametrize("extractor", ["dinov2", "sift"])
 def test_a_picture_index_opens_searches_and_changes(copy_of, extractor):
-    folder, expected = copy_of("pictures"), EXPECTED["pictures"][extractor]
+    folder = copy_of("pictures")
     weights = folder / "weights" if extractor == "dinov2" else None
-    index = savh.open_index(folder / extractor, weights=weights)
-    assert index.paths == [folder.resolve() / "photos" / name for name in expected["names"]]
-    assert index.codes.tolist() == expected["codes"]
-    assert index.encode_text("red").tolist() == expected["red"]
-    (match,) = index.search(folder / "photos/green1.png", k=1)
-    assert (match.path.name, match.text, match.distance) == ("green1.png", "green thing", 0)
-    index.update()  # blue3.png is in the folder, but was removed from the index
-    index.refit()
-    assert [path.name for path in index.paths] == expected["names"]
+    FORMAT_1.check_picture_index(folder, extractor, weights=weights)
     white, icon = (np.full((32, 32, 4), 255, np.uint8) for _ in range(2))
     icon[:16, :, 3] = 0  # it was laid on white, and so are those that are compared with it
     index = savh.open_index(folder / extractor)
@@ -111,7 +87,4 @@ def test_findings_are_reported_whole(copy_of, kind):
 
 
 def test_no_stored_field_or_parameter_has_gone():
-    classes = {f"parameters of {name}": savh.get_method(name).params for name in METHODS}
-    classes |= STORED_TYPES
-    for name, fields in EXPECTED["fields"].items():
-        assert set(fields.split()) <= {f.name for f in dataclasses.fields(classes[name])}, name
+    FORMAT_1.check_fields()

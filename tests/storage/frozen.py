@@ -1,0 +1,61 @@
+"""The files that earlier releases wrote, and the checks that hold for those of every format."""
+
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import savh_jax as savh
+import savh_jax.pictures.contents
+from savh_jax.methods.table import METHODS
+from savh_jax.records import STORED_TYPES
+from tests.samples import clustered, small_split
+
+DATA = clustered()
+SPLIT = small_split(DATA)
+
+
+class Frozen:
+    """A folder that is never written again, with the values that its release got from it."""
+
+    def __init__(self, name):
+        self.folder = Path(__file__).parent / name
+        self.expected = json.loads((self.folder / "expected.json").read_text())
+
+    def copy(self, name, tmp_path):
+        """For the folders that are written to when they are used."""
+        return shutil.copytree(self.folder / name, tmp_path / "copy")
+
+    def check_projections(self, name):
+        model, projections = savh.load(self.folder / name), self.expected["projections"][name]
+        assert set(model.encoders) == set(projections)
+        for modality, expected in projections.items():
+            rows = np.eye(2, getattr(DATA, modality).shape[1])
+            np.testing.assert_allclose(
+                savh.project(model, rows, modality=modality), expected, atol=1e-4
+            )
+        return model
+
+    def check_picture_index(self, folder, extractor, **options):
+        """Open, search, update and refit the index in a copy of `pictures`."""
+        index, expected = savh.open_index(folder / extractor, **options), self.expected["pictures"]
+        names = expected[extractor]["names"]
+        assert index.paths == [folder.resolve() / "photos" / name for name in names]
+        assert index.codes.tolist() == expected[extractor]["codes"]
+        assert index.encode_text("red").tolist() == expected[extractor]["red"]
+        (match,) = index.search(folder / "photos/green1.png", k=1)
+        assert (match.path.name, match.text, match.distance) == ("green1.png", "green thing", 0)
+        index.update()  # blue3.png is in the folder, but was removed from the index
+        index.refit()
+        assert [path.name for path in index.paths] == names
+
+    def check_fields(self):
+        classes = {f"parameters of {name}": savh.get_method(name).params for name in METHODS}
+        classes |= STORED_TYPES
+        for name, fields in self.expected["fields"].items():
+            assert set(fields.split()) <= {f.name for f in dataclasses.fields(classes[name])}, name
+
+
+FORMAT_1, FORMAT_2 = Frozen("format_1"), Frozen("format_2")
