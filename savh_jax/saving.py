@@ -22,7 +22,7 @@ __all__ = [
     "save",
 ]
 
-FORMAT_VERSIONS = {"model": 2, "code index": 1}
+FORMAT_VERSIONS = {"model": 3, "code index": 1}
 
 
 def archive_for(path: str | os.PathLike[str], kind: str) -> Archive:

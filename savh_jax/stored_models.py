@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from savh_jax.checks import check_count
+
 # Importing these defines the record types that a stored model may name.
 from savh_jax.encoders import kernel, linear, network, nonlinear, sparse_coding, voting  # noqa: F401
 from savh_jax.hosts import is_key, to_host
@@ -14,6 +16,7 @@ from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.method import Method
 from savh_jax.methods.model import Model
 from savh_jax.methods.params import Params, make_params, plain_values
+from savh_jax.methods.revisions import check_revision
 from savh_jax.methods.table import METHODS, get_method
 from savh_jax.records import STORED_TYPES, static
 
@@ -35,10 +38,9 @@ def model_from_tree(tree: dict[str, Any]) -> Model:
     The stored name is looked up among the built-in methods alone, so no other code is run.
     """
     model, values = Model(**tree), tree["params"]
-    is_built_in = not model.trained_on and model.method in METHODS
-    cls = get_method(model.method).params if is_built_in else _plain_params(*values)
+    check_count(model.revision, "its revision")
     on_device = {name: jax.device_put(tree[name]) for name in ("scalers", "encoders")}
-    model = dataclasses.replace(model, params=cls(**values), **on_device)
+    model = dataclasses.replace(model, params=_params_of(model, values), **on_device)
     # A manifest of format 1 has no checksum, so an edit may have left parts that do not fit.
     if not model.encoders or not set(model.encoders) <= {"image", "text"}:
         raise ValueError(f"its hash functions are for {list(model.encoders)}")
@@ -54,13 +56,23 @@ def with_method(model: Model, method: str | Method | None) -> Model:
     chosen = None if method is None else get_method(method)
     if chosen and chosen.name != model.method:
         raise ValueError(f"the model was fitted by {model.method!r}, not {chosen.name!r}")
-    if chosen:
+    if chosen and model.trained_on and chosen.revision == model.revision:
         model = dataclasses.replace(model, params=make_params(chosen.params, vars(model.params)))
     encoders = {
         modality: _rebuilt(model, modality, chosen) if isinstance(one, dict) else one
         for modality, one in model.encoders.items()
     }
     return dataclasses.replace(model, encoders=encoders)
+
+
+def _params_of(model: Model, values: dict[str, Any]) -> Params:
+    """The parameters that the model was fitted with, and none that its method has gained since."""
+    if not model.trained_on and model.method in METHODS:
+        method = get_method(model.method)
+        has_gained = values.keys() < vars(method.params()).keys()
+        if method.revision == model.revision and not has_gained:
+            return method.params(**values)
+    return _plain_params(values)
 
 
 def _is_stored(structure: Any) -> bool:
@@ -73,11 +85,18 @@ def _named_leaves(tree: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
+def _plain_params(values: dict[str, Any]) -> Params:
+    """A record for the parameters of a method, or a revision, whose code is not at hand."""
+    return _plain_class(*values)(**values)
+
+
 @functools.cache
-def _plain_params(*names: str) -> type[Params]:
-    """A record for the parameters of a method whose code is not at hand."""
+def _plain_class(*names: str) -> type[Params]:
     own = [(name, Any, static(default=None)) for name in names if name not in vars(Params())]
-    cls = dataclasses.make_dataclass("StoredParams", own, bases=(Params,), frozen=True)
+    for_pickle = {"__reduce__": lambda self: (_plain_params, (vars(self),))}
+    cls = dataclasses.make_dataclass(
+        "StoredParams", own, bases=(Params,), namespace=for_pickle, frozen=True
+    )
     return jax.tree_util.register_dataclass(cls)
 
 
@@ -88,6 +107,8 @@ def _rebuilt(model: Model, modality: str, method: Method | None) -> Any:
             f"the {modality} encoder of this {model.method!r} model is that method's own code; "
             "name the method too, as in savh.load(path, method=MINE) or with --method"
         )
+    remedy = "its encoder is that revision's own code, so name that revision"
+    check_revision(method, model.revision, "the model", remedy)
     shapes = {name: jax.ShapeDtypeStruct(shape, float_dtype()) for name, shape in model.trained_on}
     side = {n.removeprefix("side "): shapes.pop(n) for n in [*shapes] if n.startswith("side ")}
     empty = jax.eval_shape(method.fit, model.params, **shapes, side=side).encoders.get(modality)

@@ -26,6 +26,7 @@ def command(
     queries that were training rows.
     """
     import savh_jax as savh
+    from savh_jax.methods.revisions import with_revision
     from savh_jax.saving import load_origin
     from savh_jax.studies.trials import describe_split, split_for_scoring
 
@@ -34,7 +35,9 @@ def command(
     split, name = split_for_scoring(dataset, load_origin(model), protocol, queries, seed, shuffle)
     scores = savh.score(loaded, dataset, split, options.parse_cut_off(k), task, tie_aware=tie_aware)
     if json:
-        print_json(scores | {"method": loaded.method, "task": task, "protocol": name})
+        about = {"method": loaded.method, "revision": loaded.revision}
+        print_json(scores | about | {"task": task, "protocol": name})
     else:
-        title = f"{loaded.method}, {task}, top {k}; {name}: {describe_split(split, train=False)}"
+        fitted_by = with_revision(loaded.method, loaded.revision)
+        title = f"{fitted_by}, {task}, top {k}; {name}: {describe_split(split, train=False)}"
         print_table([{"score": key, "value": value} for key, value in scores.items()], title)

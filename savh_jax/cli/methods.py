@@ -13,6 +13,7 @@ def command(
     json: options.Json = False,
 ) -> None:
     """List the methods, with what each needs and its parameters."""
+    from savh_jax.methods.revisions import with_revision
     from savh_jax.methods.table import METHODS, get_method
 
     methods = [get_method(each).describe() for each in ([name] if name else METHODS)]
@@ -20,7 +21,7 @@ def command(
         print_json(methods)
         return
     for method in methods:
-        print(f"{method['name']}: {method['summary']}")
+        print(f"{with_revision(method['name'], method['revision'])}: {method['summary']}")
         print(f"    needs {', '.join(method['needs'])}; encodes {' and '.join(method['encodes'])}")
         if name:
             print_table(method["parameters"])

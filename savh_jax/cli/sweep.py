@@ -110,11 +110,13 @@ def _parse_axis(text: str, random: int | None) -> Any:
 
 def print_result(result: "SweepResult", split: str, repeats: str) -> None:
     """Print a row a setting, averaged over the axis `repeats`, and what went wrong where."""
+    from savh_jax.methods.revisions import with_revision
     from savh_jax.studies.summaries import summarise_sweep
 
     record = result.record
     bits = f", {record['settings']['n_bits']} bits" if "n_bits" in record["settings"] else ""
-    title = f"{record['method']}{bits}, {record['task']}, top {record['k'] or 'all'}; {split}"
+    method = with_revision(record["method"], record["revision"])
+    title = f"{method}{bits}, {record['task']}, top {record['k'] or 'all'}; {split}"
     rows, notes = summarise_sweep(result, repeats)
     print_table(rows, title)
     for note in notes:

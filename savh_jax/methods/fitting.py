@@ -20,11 +20,12 @@ from savh_jax.methods.inputs import are_ordinary, check_splits, select_inputs, t
 from savh_jax.methods.method import Method, named_matrices
 from savh_jax.methods.model import Model
 from savh_jax.methods.params import Params, make_params, plain_values, traced_values
+from savh_jax.methods.revisions import open_checkpoint
 from savh_jax.methods.table import DEFAULT_METHOD, get_method
 from savh_jax.methods.traces import DATA, trace_method, warn_of_idle
 from savh_jax.progress import track
 from savh_jax.storage.checksums import checksum
-from savh_jax.storage.journal import Journal, open_journal
+from savh_jax.storage.journal import Journal
 from savh_jax.tracing.pieces import RESULT
 from savh_jax.tracing.running import Callback, Runner, report_steps
 
@@ -84,7 +85,7 @@ def fit(
         journal, label = Journal(), ""
         if checkpoint_dir is not None:
             identity = _identity(chosen, settings, data)
-            journal = stack.enter_context(open_journal(checkpoint_dir, identity))
+            journal = stack.enter_context(open_checkpoint(checkpoint_dir, chosen, identity))
             label = str(traced.fingerprint)
         stack.enter_context(track("Fitting", None))
         values = traced.trace.bind({DATA: _on_device(inputs), **traced_values(settings)})

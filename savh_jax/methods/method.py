@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.checks import check_choice, check_known
+from savh_jax.checks import check_choice, check_count, check_known
 from savh_jax.encoders.scaling import fit_scaler
 from savh_jax.iteration import LOOP_FORM
 from savh_jax.linalg.derivatives import forbid_gradient
@@ -49,6 +49,8 @@ class Method:
             `side`, further scaled matrices by name.
         params: its parameter record.
         summary: one line, with its source.
+        revision: raise it when the same settings come to give other results. What one revision
+            saved opens under any other, but is not resumed or run again by it.
         check: raises `ValueError` for static parameters that the data's sizes do not allow.
         text: whether it learns from text. Where text is `"unused"`, `learn` gets `None`.
         supervised: whether it needs labels, as it does if `learn` takes them. No other gets them.
@@ -64,6 +66,7 @@ class Method:
     learn: Callable[..., Fitted]
     params: type[Params] = Params
     summary: str = ""
+    revision: int = 1
     check: Callable[[Any, Sizes], None] = lambda params, sizes: None
     text: Literal["unused", "optional", "required"] = "optional"
     supervised: bool = False
@@ -82,6 +85,9 @@ class Method:
             raise ValueError(f"declare {plain[0]} with savh.weight, count, choice or flag")
         if taken := _ARGUMENTS.intersection(vars(self.params())):
             raise ValueError(f"{min(taken)} is an argument of fit or sweep; rename that parameter")
+        if hasattr(self.params, "revision"):
+            raise ValueError("results record the method's own revision; rename that parameter")
+        object.__setattr__(self, "revision", check_count(self.revision, "revision"))
         arguments = inspect.signature(self.learn).parameters
         space = tuple((name, tuple(values)) for name, values in dict(self.search_space).items())
         object.__setattr__(self, "search_space", space)
@@ -98,6 +104,7 @@ class Method:
         return {
             "name": self.name,
             "summary": self.summary,
+            "revision": self.revision,
             "reconstructed": self.reconstructed,
             "needs": ["pictures", *text[self.text], *["labels"] * self.supervised],
             "encodes": ["pictures", *["text"] * self.encodes_text],
@@ -153,7 +160,7 @@ class Method:
             raise ValueError(f"{self.name}'s learn must return savh.Fitted({{'image': encoder}})")
         check_known(fitted.encoders, scalers, "input for an encoder")
         scalers = {modality: scalers[modality] for modality in fitted.encoders}
-        model = Model(self.name, params, scalers, **vars(fitted))
+        model = Model(self.name, params, scalers, **vars(fitted), revision=self.revision)
         if not self.is_built_in:
             _check_encoders(model)
             model = replace(model, trained_on=shapes)

@@ -59,6 +59,7 @@ class Model:
     Attributes:
         trained_on: for a user's method, the name and shape of each training input. `load` needs
             them to rebuild an encoder of the user's own.
+        revision: that of the method when it was fitted.
     """
 
     method: str = static()
@@ -69,6 +70,7 @@ class Model:
     errors: dict[str, Bool[Array, ""]] = field(default_factory=dict)
     warnings: dict[str, Bool[Array, ""]] = field(default_factory=dict)
     trained_on: tuple[tuple[str, tuple[int, ...]], ...] = static(default=())
+    revision: int = static(default=1)
 
     @property
     def n_bits(self) -> int:

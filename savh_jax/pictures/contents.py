@@ -21,7 +21,7 @@ from savh_jax.stored_models import model_as_tree, model_from_tree, with_method
 
 __all__ = ["Contents", "FitSettings", "index_archive", "read_contents", "write_contents"]
 
-FORMAT_VERSION = 2  # the extractors say how their records differ from those of format 1
+FORMAT_VERSION = 3  # the extractors say how their records differ from those of format 1
 _FOR_SEARCH = (
     "sources",
     "entries",

@@ -13,6 +13,7 @@ from savh_jax.methods.fitting import fit
 from savh_jax.methods.inputs import check_inputs, select_inputs
 from savh_jax.methods.method import Method
 from savh_jax.methods.params import check_value, make_params
+from savh_jax.methods.revisions import still_valid
 from savh_jax.methods.table import METHODS, get_method
 from savh_jax.notices import counted
 from savh_jax.pictures.contents import Contents, FitSettings
@@ -50,7 +51,12 @@ def amend_settings(
     # Two methods may give one name to different things.
     same = method.name == settings.method
     kept = {name: v for name, v in settings.params.items() if same or name in _SHARED_PARAMS}
-    values = {"n_train": settings.n_train, **vars(settings.text), **kept, **options}
+    values = {
+        "n_train": settings.n_train,
+        **vars(settings.text),
+        **still_valid(method, kept),
+        **options,
+    }
     n_train = check_count(values.pop("n_train"), "n_train", 2)
     text = take_settings(TextSettings, values)
     params = {name: check_value(method.params, name, value) for name, value in values.items()}

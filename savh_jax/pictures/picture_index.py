@@ -99,6 +99,7 @@ class PictureIndex:
             "features": str(contents.extractor),
             "words": len(contents.vocabulary.words) if contents.vocabulary else 0,
             "method": self.model.method,
+            "revision": self.model.revision,
             "n_bits": self.model.n_bits,
             "refit_due": self.refit_due,
         }

@@ -11,7 +11,7 @@ import pandas as pd
 
 from savh_jax.storage.files import as_csv, as_json, write_text
 
-__all__ = ["COLUMNS", "EXACT", "RANDOM", "Findings", "column_of", "read_findings"]
+__all__ = ["COLUMNS", "EXACT", "RANDOM", "Findings", "column_of", "read_findings", "revisions_in"]
 
 FORMAT_VERSION = 2
 COLUMNS = ("dataset", "method", "bits", "split", "seed", "task", "metric", "k", "value")
@@ -37,7 +37,8 @@ class Findings:
             selected or varied, and of a curve's positions.
         datasets: for each data set, its `title`, the `notes` that go with its scores, and its
             `published` figures as rows of the same kind.
-        record: the config, the counts of fits, data checksums, versions and device.
+        record: the config, the methods' revisions, the counts of fits, data checksums, versions
+            and device.
     """
 
     title: str
@@ -87,3 +88,9 @@ def read_findings(run: str | os.PathLike[str]) -> dict[str, Any]:
     except (ValueError, TypeError, KeyError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} cannot be read as a run's findings: {cause}") from None
+
+
+def revisions_in(record: Mapping[str, Any]) -> dict[str, int]:
+    """The revision of each method of a run. It is 1 where the run recorded none."""
+    variants = record.get("config", {}).get("methods", ())
+    return {variant["method"]: 1 for variant in variants} | record.get("revisions", {})

@@ -9,7 +9,8 @@ from typing import Any
 import jinja2
 
 from savh_jax.checks import check_count
-from savh_jax.report.findings import Findings, read_findings
+from savh_jax.methods.revisions import is_outdated
+from savh_jax.report.findings import Findings, read_findings, revisions_in
 from savh_jax.report.migration import views_of_version_1
 from savh_jax.report.plots import COLUMN_WIDTH, Plot, render
 from savh_jax.report.tables import Table, as_latex, as_markdown
@@ -57,6 +58,8 @@ def write_report(
     try:
         old = about["version"] == 1
         views = views_of_version_1(about) if old else views_of(Findings.load(run), digits)
+        notes = _revision_notes(about["record"])
+        views = [view._replace(notes=[*view.notes, *notes]) for view in views]
         width = figure_width or about["record"].get("config", {}).get("figure_width", COLUMN_WIDTH)
         files = _files(views, about, width)
     except KeyError as error:
@@ -67,6 +70,16 @@ def write_report(
         with replacing(folder / name) as file:
             file.write(content)
     return folder / "index.html"
+
+
+def _revision_notes(record: dict[str, Any]) -> list[str]:
+    """A table may be copied out on its own, so each says which algorithm a name stood for."""
+    return [
+        f"The scores of {name} are those of its revision {revision}"
+        + (", which this release no longer runs." if is_outdated(name, revision) else ".")
+        for name, revision in revisions_in(record).items()
+        if revision > 1 or is_outdated(name, revision)
+    ]
 
 
 def _files(views: list[Table | Plot], about: dict[str, Any], width: float) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -70,12 +70,17 @@ class Journal:
 
 
 @contextlib.contextmanager
-def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> Iterator[Journal]:
+def open_journal(
+    path: str | os.PathLike[str],
+    identity: Mapping[str, Any],
+    complete: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> Iterator[Journal]:
     """Hold the checkpoint folder `path` for one run, and save when it ends or is cut short.
 
     Args:
         path: a new folder, or one written under the same `identity`.
         identity: all that the entries depend on, as JSON values.
+        complete: adds to a saved identity what its release did not record, or refuses it.
     """
     archive = Archive(path, "checkpoint", FORMAT_VERSION)
     identity = json.loads(json.dumps(identity))
@@ -89,7 +94,7 @@ def open_journal(path: str | os.PathLike[str], identity: Mapping[str, Any]) -> I
         _check_shared(archive)
         with in_step():  # every host has read the folder before the first one writes
             if archive.exists():
-                _check_identity(archive, identity)
+                _check_identity(archive, complete(_identity_of(archive)), identity)
             journal = Journal(archive, identity)
         try:
             yield journal
@@ -134,8 +139,9 @@ def _check_shared(archive: Archive) -> None:
         )
 
 
-def _check_identity(archive: Archive, identity: Mapping[str, Any]) -> None:
-    stored = _identity_of(archive)
+def _check_identity(
+    archive: Archive, stored: Mapping[str, Any], identity: Mapping[str, Any]
+) -> None:
     changes = [
         f"{name} was {stored.get(name)!r} and is now {identity.get(name)!r}"
         for name in {**stored, **identity}

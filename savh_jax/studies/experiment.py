@@ -115,6 +115,10 @@ class Experiment(Section):
         names = [RANDOM, EXACT, *(variant.name for variant in self.methods)]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two rows are called {repeated[0]!r}; give a method a label")
+        revisions: dict[str, int] = {}
+        for method in (variant.method for variant in self.methods):
+            if revisions.setdefault(method.name, method.revision) != method.revision:
+                raise ValueError(f"to compare two revisions of {method.name!r}, rename one")
         if "select" not in type(self).model_fields and any(v.grid for v in self.methods):
             raise ValueError("a method's own grid is for selection, which only a comparison does")
         if (baseline := getattr(self, "baseline", None)) is not None:

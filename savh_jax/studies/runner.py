@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import re
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,13 +25,7 @@ from savh_jax.sweeps.results import SweepResult
 from savh_jax.sweeps.scoring import COLLAPSED
 from savh_jax.sweeps.sweeping import cross_validate, sweep
 
-__all__ = ["Runner", "arguments_of", "forget_fits", "refusal", "shapes_of", "split_of"]
-
-
-def forget_fits(run: Path) -> None:
-    """Delete a run's checkpoints, and nothing else."""
-    for folder in run.glob("checkpoint/sweep-" + "[0-9a-f]" * 16):
-        shutil.rmtree(folder)
+__all__ = ["Runner", "arguments_of", "refusal", "shapes_of", "split_of"]
 
 
 def split_of(job: Job) -> Split:

@@ -17,14 +17,13 @@ from savh_jax.report.findings import Findings, read_findings
 from savh_jax.storage.outputs import Output, StrPath, check_output
 from savh_jax.studies.config import read_toml, validated
 from savh_jax.studies.datasets import DatasetConfig, find_dataset
+from savh_jax.studies.earlier_runs import check_same_experiment, forget_fits, forget_other_revisions
 from savh_jax.studies.estimate import estimate
 from savh_jax.studies.experiment import Benchmark, Experiment
 from savh_jax.studies.kinds import KINDS
-from savh_jax.studies.runner import Runner, forget_fits
+from savh_jax.studies.runner import Runner
 
 __all__ = ["estimate_experiment", "load_experiment", "run_experiment"]
-
-_IDENTITY = ("name", "kind", "protocol", "seed", "k", "preprocess")
 
 
 def _is_run(folder: Path) -> bool:
@@ -92,7 +91,7 @@ def run_experiment(
 ) -> Findings:
     """Run the experiment that a TOML file describes. The same call resumes it.
 
-    A fit is reused only for the same data, parameters and traced program.
+    A fit is reused only for the same data, parameters, revision and traced program.
 
     Args:
         config: the file.
@@ -100,15 +99,16 @@ def run_experiment(
             draws, the result of each sweep, and checkpoints.
         data_dir: the folder that holds the data sets.
         fresh: reuse no fit.
-        overwrite: replace the findings of another experiment.
+        overwrite: replace the findings of another experiment, or of another revision of a method.
         **changes: values to use in place of the file's, as in `methods=[MINE, "itq"]`.
     """
     started = time.monotonic()
     experiment, datasets = load_experiment(config, data_dir, **changes)
     settings = {"name": Path(config).stem} | experiment.model_dump(by_alias=True)
     folder = check_output(out, _RUN, renew=True)
+    methods = {variant.method.name: variant.method for variant in experiment.methods}
     if not overwrite:
-        _check_same_experiment(folder, settings)
+        check_same_experiment(folder, settings, methods)
 
     rows: list[dict[str, Any]] = []
     about: dict[str, dict[str, Any]] = {}
@@ -118,6 +118,8 @@ def run_experiment(
         jobs = [job for v in experiment.methods for job in experiment.jobs(benchmark, v)]
         if fresh and not about:
             forget_fits(folder)
+        if overwrite and not about:
+            forget_other_revisions(folder, methods)
         runner = Runner(experiment, benchmark, key, folder)
         found: list[dict[str, Any]] = []
         with track(benchmark.config.title, len(jobs)) as advance:
@@ -139,6 +141,7 @@ def run_experiment(
     record = {
         "config": settings,
         "methods": [variant.name for variant in experiment.methods],
+        "revisions": {name: method.revision for name, method in methods.items()},
         "selected": list(dict.fromkeys(selected)),
         **counts,
         "seconds": round(time.monotonic() - started, 1),
@@ -160,15 +163,3 @@ def _notes(experiment: Experiment, benchmark: Benchmark) -> list[str]:
     if rebuilt := [variant.name for variant in experiment.methods if variant.method.reconstructed]:
         notes.append(f"Reconstructed, without a paper to check against: {', '.join(rebuilt)}.")
     return notes
-
-
-def _check_same_experiment(folder: Path, settings: dict[str, Any]) -> None:
-    """A run may grow or shrink, but its findings are not replaced by those of something else."""
-    with contextlib.suppress(FileNotFoundError):
-        earlier = read_findings(folder)["record"]["config"]
-        for name in _IDENTITY:
-            if earlier.get(name, settings[name]) != settings[name]:
-                raise FileExistsError(
-                    f"{folder} holds another experiment ({name} was {earlier[name]!r} and is now "
-                    f"{settings[name]!r}); choose another folder, or pass --overwrite"
-                )

@@ -111,4 +111,5 @@ def describe_split(split: Split, *, train: bool = True) -> str:
 def describe_model(model: Model) -> dict[str, Any]:
     """A model's method, size and scalar diagnostics."""
     scalars = {name: v.item() for name, v in model.info.items() if isinstance(v, np.generic)}
-    return {"method": model.method, "n_bits": model.n_bits, "bytes": model.n_bytes} | scalars
+    about = {"method": model.method, "revision": model.revision}
+    return about | {"n_bits": model.n_bits, "bytes": model.n_bytes} | scalars

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes as PlotAxes
     from matplotlib.figure import Figure
 
-__all__ = ["SweepResult", "check_result_path", "load_result"]
+__all__ = ["SweepResult", "check_result_path", "load_result", "settings_in"]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KIND = "sweep result"
 _REPEATS = ("split", "seed")
 _WEAK_CHOICE = (
@@ -51,7 +51,8 @@ class SweepResult:
         errors: each reason for failure that arose, with the points that it applies to.
         warnings: likewise, for points that were scored but are in doubt.
         splits: the rows that were used.
-        record: the method, settings, cut-off, task, data checksum, versions and device.
+        record: the method, its revision, the settings, cut-off, task, data checksum, versions and
+            device.
         curves: the solver's history and the measures that are vectors, along one more axis.
     """
 
@@ -204,8 +205,8 @@ class SweepResult:
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return, and write to `path` if given, a row a point, with the record in its columns."""
-        record = {name: self.record[name] for name in ("method", "task", "k", "data", "device")}
-        record |= self.record["settings"]
+        names = ("method", "revision", "task", "k", "data", "device")
+        record = {name: self.record[name] for name in names} | self.record["settings"]
         record["versions"] = ", ".join(" ".join(pair) for pair in self.record["versions"].items())
         checksums = [checksum(vars(split)) for split in self.splits]
         rows = [
@@ -235,9 +236,9 @@ def check_result_path(
     path: Path, overwrite: bool, checkpoint: Path | None, inputs: Iterable[str | None]
 ) -> None:
     """Check, before a sweep, where its result is to go. A resumed sweep renews its own result."""
-    kind = Output("sweep result", (".json", ".csv"), lambda file: bool(_settings_in(file)))
+    kind = Output("sweep result", (".json", ".csv"), lambda file: bool(settings_in(file)))
     identity = {} if checkpoint is None else saved_identity(checkpoint)
-    found = _settings_in(path) if identity else {}
+    found = settings_in(path) if identity else {}
     is_same_sweep = set(identity.get("the swept parameters", ())) <= set(found) and all(
         found[name] == ("" if value is None else str(value))
         for name, value in identity.items()
@@ -247,7 +248,7 @@ def check_result_path(
     check_output(path, kind, overwrite=overwrite, renew=renew, inputs=[*inputs, checkpoint])
 
 
-def _settings_in(path: Path) -> dict[str, Any]:
+def settings_in(path: Path) -> dict[str, Any]:
     """The first row that `to_csv` gives for the result in a file; empty for any other file."""
     try:
         is_table = path.suffix.lower() == ".csv"
@@ -255,7 +256,7 @@ def _settings_in(path: Path) -> dict[str, Any]:
         row = next(csv.DictReader(io.StringIO(text)), {})
     except (OSError, ValueError, csv.Error):
         return {}
-    return row if "split_rows" in row else {}
+    return {"revision": "1"} | row if "split_rows" in row else {}
 
 
 def load_result(path: str | os.PathLike[str]) -> SweepResult:
@@ -271,11 +272,12 @@ def load_result(path: str | os.PathLike[str]) -> SweepResult:
             name, values = axis["name"], axis["values"]
             axes |= {name: values} if isinstance(name, str) else {(*name,): [*map(tuple, values)]}
         content.setdefault("curves", {})  # format 1 has none
+        content["record"].setdefault("revision", 1)  # nor has format 2
         figures = {
             kind: {name: np.array(values, dtype) for name, values in content[kind].items()}
             for kind, dtype in _FIGURES.items()
         }
         splits = [Split(**rows) for rows in content["splits"]]
         return SweepResult(axes, splits=splits, record=content["record"], **figures)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} cannot be read as a sweep result: {error}") from None

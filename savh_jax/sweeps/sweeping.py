@@ -16,12 +16,13 @@ from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.inputs import check_splits
 from savh_jax.methods.method import Method
 from savh_jax.methods.params import make_params, plain_values
+from savh_jax.methods.revisions import check_revision, open_checkpoint
 from savh_jax.methods.table import DEFAULT_METHOD, METHODS, get_method
 from savh_jax.methods.traces import changed_weights, refuse_idle, warn_of_idle
 from savh_jax.provenance import data_checksum, environment
 from savh_jax.retrieval.evaluation import chance_level
 from savh_jax.storage.checksums import checksum
-from savh_jax.storage.journal import Journal, open_journal
+from savh_jax.storage.journal import Journal
 from savh_jax.sweeps.grid import check_grid, names_of
 from savh_jax.sweeps.measures import METRICS, Measure, Scoring, metric_name
 from savh_jax.sweeps.planning import Plan
@@ -121,8 +122,10 @@ def sweep(
         warn_of_idle(chosen, params, idle)
 
     settings = {name: value for name, value in plain_values(params).items() if name not in swept}
-    record: dict[str, Any] = {"method": chosen.name, "k": k, "task": task}
+    record: dict[str, Any] = {"method": chosen.name, "revision": chosen.revision}
     record |= {
+        "k": k,
+        "task": task,
         "metric": metric_name(metric),
         "data": data_checksum(data),
         "dtype": float_dtype().name,
@@ -132,7 +135,7 @@ def sweep(
         if checkpoint_dir is not None:
             identity = record | settings | {"the swept parameters": swept}
             identity["split"] = checksum(vars(split)) if isinstance(split, Split) else "an axis"
-            journal = stack.enter_context(open_journal(checkpoint_dir, identity))
+            journal = stack.enter_context(open_checkpoint(checkpoint_dir, chosen, identity))
         (reports, n_computed), *folds = (plan.run(journal, devices, chunk_size) for plan in plans)
 
     scores = reports["scores"]
@@ -215,7 +218,7 @@ def rerun(result: SweepResult, data: Dataset, **options: Any) -> SweepResult:
     """Run a sweep again from its own record, such as `load_result("result.json")`.
 
     Args:
-        result: the earlier result.
+        result: the earlier result, which must be of the method's present revision.
         data: its data, which must have the recorded checksum.
         **options: `checkpoint_dir`, `callback`, `chunk_size` or `devices`; and the `method`,
             `metric`, `validate` and `measures` that were your own, since a record holds no code.
@@ -236,6 +239,9 @@ def rerun(result: SweepResult, data: Dataset, **options: Any) -> SweepResult:
     options = (
         {name: record[name] for name in recorded if name in record} | record["settings"] | options
     )
+    if (method := get_method(options["method"])).name == record["method"]:
+        check_revision(method, record["revision"], "the result", "start a new sweep")
+    options["method"] = method
     grid = {key: values for key, values in result.axes.items() if key != "split"}
     splits = result.splits if "split" in result.axes else result.splits[0]
     with jax.enable_x64(record["dtype"] == "float64"):

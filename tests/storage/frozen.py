@@ -9,7 +9,6 @@ import numpy as np
 
 import savh_jax as savh
 import savh_jax.pictures.contents
-from savh_jax.methods.table import METHODS
 from savh_jax.records import STORED_TYPES
 from tests.samples import clustered, small_split
 
@@ -48,14 +47,21 @@ class Frozen:
         (match,) = index.search(folder / "photos/green1.png", k=1)
         assert (match.path.name, match.text, match.distance) == ("green1.png", "green thing", 0)
         index.update()  # blue3.png is in the folder, but was removed from the index
+        assert savh.open_index(folder / extractor).describe()["revision"] == 1
         index.refit()
         assert [path.name for path in index.paths] == names
+        assert index.describe()["revision"] == savh.get_method("savh-plus").revision
 
     def check_fields(self):
-        classes = {f"parameters of {name}": savh.get_method(name).params for name in METHODS}
-        classes |= STORED_TYPES
+        """Only a new revision of a method may retire a parameter."""
         for name, fields in self.expected["fields"].items():
-            assert set(fields.split()) <= {f.name for f in dataclasses.fields(classes[name])}, name
+            cls = STORED_TYPES.get(name)
+            if cls is None:
+                method = savh.get_method(name.removeprefix("parameters of "))
+                cls = method.params
+                if method.revision > 1:
+                    continue
+            assert set(fields.split()) <= {f.name for f in dataclasses.fields(cls)}, name
 
 
 FORMAT_1, FORMAT_2 = Frozen("format_1"), Frozen("format_2")
