@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from savh_jax.encoders.network import NetworkEncoder
 from savh_jax.linalg.basics import dot, float_dtype
-from savh_jax.training.networks import through_relus
+from savh_jax.training.networks import through_layers
 from savh_jax.training.pairs import Pairs
 
 __all__ = ["Autoencoder"]
@@ -73,7 +73,7 @@ class Autoencoder(nnx.Module):
     def project(self, inputs: Pairs, dropout: PRNGKeyArray | None = None) -> Array:
         """`u`, whose signs are the code."""
         keys = [None] * 2 if dropout is None else jax.random.split(dropout)
-        branches = list(map(through_relus, self.branches, inputs, keys))
+        branches = list(map(through_layers, self.branches, inputs, keys))
         return self.hashing(nnx.relu(self.joint(jnp.concatenate(branches, axis=1))))
 
     def __call__(self, inputs: Pairs, dropout: PRNGKeyArray | None = None) -> Pairs:
@@ -81,7 +81,7 @@ class Autoencoder(nnx.Module):
         first, *keys = [None] * 3 if dropout is None else jax.random.split(dropout, 3)
         codes = jnp.tanh(self.sharpness[None, :] * self.project(inputs, first))
         parts = zip(self.openers, self.decoders, keys, strict=True)
-        return Pairs(*(last(through_relus([layer], codes, key)) for layer, last, key in parts))
+        return Pairs(*(last(through_layers([layer], codes, key)) for layer, last, key in parts))
 
     def to_encoders(self, sample: Pairs, gains: Sequence[float]) -> dict[str, Callable]:
         """For each modality, `project` with zeros for the other, normalised by `sample`."""

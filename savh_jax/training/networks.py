@@ -9,11 +9,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from savh_jax.checks import check_choice
 from savh_jax.encoders.bits import unpack_bits
-from savh_jax.encoders.network import NetworkEncoder
+from savh_jax.encoders.network import ACTIVATIONS, NetworkEncoder
 from savh_jax.linalg.basics import Scalar, float_dtype
 
-__all__ = ["MLP", "drop_half", "through_relus"]
+__all__ = ["MLP", "drop_half", "through_layers"]
 
 
 def drop_half(key: PRNGKeyArray | None, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
@@ -29,16 +30,18 @@ def drop_half(key: PRNGKeyArray | None, x: Float[Array, "n d"]) -> Float[Array, 
     return jnp.where(keep, 2 * x, 0)
 
 
-def through_relus(layers: Iterable[Callable], x: Array, dropout: PRNGKeyArray | None) -> Array:
-    """Apply each layer, then a ReLU. Given a `dropout` key, half of the units are dropped."""
+def through_layers(
+    layers: Iterable[Callable], x: Array, dropout: PRNGKeyArray | None, activation: str = "relu"
+) -> Array:
+    """Apply each layer and activation. Given a `dropout` key, half of the units are dropped."""
     for depth, layer in enumerate(layers):
         key = None if dropout is None else jax.random.fold_in(dropout, depth)
-        x = drop_half(key, nnx.relu(layer(x)))
+        x = drop_half(key, ACTIVATIONS[activation](layer(x)))
     return x
 
 
 class MLP(nnx.Module):
-    """Affine layers with a ReLU between each two.
+    """Affine layers with an activation between each two.
 
     Args:
         widths: of the input, each hidden layer, and the output.
@@ -46,6 +49,7 @@ class MLP(nnx.Module):
         start: `"fan-in"` draws weights and biases uniformly from ±1/√inputs, as PyTorch does.
             `"glorot"` draws weights from ±√(6 / (inputs + outputs)), with biases of zero.
         last_deviation: if given, the last weights are normal with this standard deviation.
+        activation: `"relu"` or `"gelu"`.
     """
 
     def __init__(
@@ -55,7 +59,9 @@ class MLP(nnx.Module):
         *,
         start: Literal["fan-in", "glorot"] = "fan-in",
         last_deviation: float | None = None,
+        activation: str = "relu",
     ) -> None:
+        self.activation = check_choice(activation, ACTIVATIONS, "activation")
         rngs, layers = nnx.Rngs(key), []
         for depth, (inputs, outputs) in enumerate(itertools.pairwise(widths), 1):
             weights, bias = nnx.initializers.glorot_uniform(), nnx.initializers.zeros_init()
@@ -69,7 +75,7 @@ class MLP(nnx.Module):
 
     def hidden(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
         """The input of the last layer."""
-        return through_relus(self.layers[:-1], x, dropout)
+        return through_layers(self.layers[:-1], x, dropout, self.activation)
 
     def __call__(self, x: Float[Array, "n d"], dropout: PRNGKeyArray | None = None) -> Array:
         return self.layers[-1](self.hidden(x, dropout))
@@ -78,7 +84,7 @@ class MLP(nnx.Module):
         """The hash function `x -> self(gain * x)`, without dropout."""
         first, *others = (layer.kernel[...] for layer in self.layers)
         biases = tuple(layer.bias[...] for layer in self.layers if layer.bias is not None)
-        return NetworkEncoder((gain * first, *others), biases)
+        return NetworkEncoder((gain * first, *others), biases, self.activation)
 
 
 def _uniform(limit: float) -> nnx.Initializer:
