@@ -21,7 +21,7 @@ from experiments.benchmarks.timing import compare, print_table
 from savh_jax.pictures.features.decoding import square_pixels
 from savh_jax.pictures.features.extraction import extract
 from savh_jax.pictures.features.extractors import make_extractor
-from savh_jax.pictures.features.settings import FeatureSettings
+from savh_jax.pictures.features.settings import DEFAULT_WEIGHTS, FeatureSettings
 
 PEER_BATCH_SIZES = (4, 16)
 
@@ -54,7 +54,7 @@ def measure(model: Any, settings: FeatureSettings, paths: list[Path]) -> dict[st
         if batch_size is None:
             results["ours"] = extract(extractor, paths).features
         else:
-            results["peer"] = peer_features(model, paths, settings.size, batch_size)
+            results["peer"] = peer_features(model, paths, extractor.size, batch_size)
 
     timings = compare({str(n): functools.partial(run, n) for n in (None, *PEER_BATCH_SIZES)})
     ours = timings.pop("None")
@@ -62,7 +62,7 @@ def measure(model: Any, settings: FeatureSettings, paths: list[Path]) -> dict[st
     a, b = (x.astype(np.float64) for x in results.values())
     cosines = np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
     return {
-        "pixels": settings.size,
+        "pixels": extractor.size,
         "savh_jax, pictures/s": len(paths) / ours.median,
         "transformers, pictures/s": len(paths) / peer,
         "ratio": peer / ours.median,
@@ -76,7 +76,7 @@ def main() -> None:
     import transformers
 
     parser = argparse.ArgumentParser(description="Time DINOv2 beside transformers.")
-    parser.add_argument("--weights", default=FeatureSettings().weights)
+    parser.add_argument("--weights", default=DEFAULT_WEIGHTS["dinov2"])
     parser.add_argument("--size", type=int, nargs="+", default=[112, 224])
     parser.add_argument("--pictures", type=int, default=48, help="how many, at 224 pixels")
     arguments = parser.parse_args()

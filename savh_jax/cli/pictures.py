@@ -8,7 +8,12 @@ from typer import Argument, Option
 
 from savh_jax.cli.options import parse_pairs, parse_value
 from savh_jax.cli.output import print_json, print_table, printable
-from savh_jax.pictures.features.settings import FeatureSettings, TextSettings
+from savh_jax.pictures.features.settings import (
+    DEFAULT_SIZE,
+    DEFAULT_WEIGHTS,
+    FeatureSettings,
+    TextSettings,
+)
 
 if TYPE_CHECKING:
     from savh_jax.pictures.picture_index import PictureIndex
@@ -27,7 +32,7 @@ Captions = Annotated[
 FileColumn = Annotated[str | None, Option(help="The table's column of file names.")]
 TextColumn = Annotated[str | None, Option(help="Its column of text, or several: title,tags.")]
 Html = Annotated[Path | None, Option(help="Also write the pictures to this one-file gallery.")]
-MovedWeights = Annotated[str | None, Option(help="Where DINOv2's weights are, if they have moved.")]
+MovedWeights = Annotated[str | None, Option(help="Where the weights are, if they have moved.")]
 
 
 def _default(name: str) -> str:
@@ -36,13 +41,21 @@ def _default(name: str) -> str:
 
 # These are None unless they are given, so that an option that cannot apply is refused, not ignored.
 Extractor = Annotated[
-    str | None, Option(help=f"dinov2, or sift, which needs no download. {_default('extractor')}")
+    str | None,
+    Option(
+        help="dinov2; siglip, which finds uncaptioned pictures by words; or sift, which needs no "
+        f"download. {_default('extractor')}"
+    ),
 ]
 Weights = Annotated[
-    str | None, Option(help=f"DINOv2's name on the hub, or its folder. {_default('weights')}")
+    str | None,
+    Option(
+        help="The network's name on the hub, or its folder. "
+        f"Default: {' or '.join(DEFAULT_WEIGHTS.values())}."
+    ),
 ]
 Size = Annotated[
-    int | None, Option(help=f"Pixels a side; half is four times as fast. {_default('size')}")
+    int | None, Option(help=f"Pixels a side; half is four times as fast. Default: {DEFAULT_SIZE}.")
 ]
 VisualWords = Annotated[
     int | None, Option(help=f"The length of a SIFT histogram. {_default('n_visual_words')}")

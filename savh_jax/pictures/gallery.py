@@ -1,14 +1,13 @@
 """Search results as one HTML file that holds its own thumbnails and runs no script."""
 
 import base64
-import io
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from savh_jax.pictures.features.decoding import UnreadableError, open_picture, quiet_pillow
+from savh_jax.pictures.features.decoding import UnreadableError, quiet_pillow, thumbnail
 from savh_jax.pictures.features.skipped import warn_of_unreadable
 from savh_jax.storage.files import replacing
 from savh_jax.storage.outputs import Output, check_output, holds
@@ -53,9 +52,9 @@ def write_gallery(
     files = [match.path for found in results.values() for match in found]
     if len(files) > MAX_PICTURES:
         raise ValueError(f"a gallery shows at most {MAX_PICTURES:,} pictures, not {len(files):,}")
-    files = list(dict.fromkeys([*(query for query in results if isinstance(query, Path)), *files]))
+    files = [file for file in dict.fromkeys([*results, *files]) if isinstance(file, Path)]
     with quiet_pillow(), ThreadPoolExecutor(4) as pool:
-        outcomes = dict(zip(files, pool.map(_thumbnail, files), strict=True))
+        outcomes = dict(zip(files, pool.map(_data_uri, files), strict=True))
     thumbnails = {file: uri for file, uri in outcomes.items() if isinstance(uri, str)}
     warn_of_unreadable({str(f): e.reason for f, e in outcomes.items() if not isinstance(e, str)})
 
@@ -72,14 +71,8 @@ def write_gallery(
     return path
 
 
-def _thumbnail(file: Path) -> str | UnreadableError:
-    """A small copy as a data URI, without the metadata (such as a place) that the file has."""
+def _data_uri(file: Path) -> str | UnreadableError:
     try:
-        image = open_picture(file, _THUMBNAIL // 2)
+        return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(file, _THUMBNAIL)).decode()}"
     except UnreadableError as error:
         return error
-    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    image.info.clear()
-    data = io.BytesIO()
-    image.save(data, "JPEG", quality=88)
-    return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"

@@ -17,7 +17,7 @@ from savh_jax.pictures.features.salvage import SIGNATURES, strip_metadata
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-__all__ = ["UnreadableError", "open_picture", "quiet_pillow", "square_pixels"]
+__all__ = ["UnreadableError", "open_picture", "quiet_pillow", "square_pixels", "thumbnail"]
 
 _MAX_PIXELS = 160_000_000  # a larger picture would take over 640 MB to decode
 _MAX_JPEG_PIXELS = 260_000_000  # a JPEG is decoded at down to an eighth of its width
@@ -62,25 +62,38 @@ def square_pixels(
     return np.asarray(image.resize((size, size), bicubic, reducing_gap=3))
 
 
+def thumbnail(picture: Any, size: int) -> bytes:
+    """A JPEG of at most `size` pixels a side, without the file's metadata, such as a place."""
+    image = open_picture(picture, size // 2)
+    image.thumbnail((size, size))
+    image.info.clear()
+    data = io.BytesIO()
+    image.save(data, "JPEG", quality=88)
+    return data.getvalue()
+
+
 def open_picture(picture: Any, size: int, always_on_white: bool = False) -> "Image":
     """Return a picture as a viewer shows it: upright, in RGB, and on white where it is clear.
 
     Args:
-        picture: a path, a Pillow image, or a uint8 array of grey, RGB or RGBA pixels.
+        picture: a path, a file's bytes, a Pillow image, or uint8 grey, RGB or RGBA pixels.
         size: the least width and height needed. A large JPEG decodes faster at a smaller scale.
         always_on_white: do not use grey for a shape that white would hide.
     """
     pillow = import_extra("PIL.Image")
     if isinstance(picture, pillow.Image):
         return _as_shown(picture.copy(), always_on_white)
-    if not isinstance(picture, str | os.PathLike):
+    if isinstance(picture, bytes | bytearray):
+        path = None
+    elif isinstance(picture, str | os.PathLike):
+        path = Path(os.path.expanduser(picture))  # noqa: PTH111  (Path's raises for "~copy.jpg")
+    else:
         return _as_shown(pillow.fromarray(_as_pixels(picture)), always_on_white)
-    path = Path(os.path.expanduser(picture))  # noqa: PTH111  (Path's raises for "~copy.jpg")
     pillow.init()
     if "HEIF" not in pillow.OPEN:
         import_extra("pi_heif").register_heif_opener()
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if path else io.BytesIO(picture) as file:
             return _as_shown(_decode_or_salvage(file, size), always_on_white)
     except pillow.DecompressionBombError:
         reason = f"it has over {_MAX_PIXELS:,} pixels; a JPEG may have {_MAX_JPEG_PIXELS:,}"
@@ -88,7 +101,7 @@ def open_picture(picture: Any, size: int, always_on_white: bool = False) -> "Ima
         reason = "it is not in a known picture format"
     except Exception as error:  # each of Pillow's decoders fails in its own way
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    raise UnreadableError(path, reason)
+    raise UnreadableError(path or f"of {len(picture):,} bytes", reason)
 
 
 def _decode_or_salvage(file: IO[bytes], size: int) -> "Image":
@@ -130,8 +143,8 @@ def _as_pixels(value: Any) -> np.ndarray:
     is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
     if pixels.dtype != np.uint8 or not is_picture or not pixels.size:
         raise ValueError(
-            "a picture must be a path, a Pillow image, or uint8 pixels of shape (height, width, "
-            f"3), but this is {pixels.dtype} of shape {pixels.shape}"
+            "a picture must be a path, a file's bytes, a Pillow image, or uint8 pixels of shape "
+            f"(height, width, 3), but this is {pixels.dtype} of shape {pixels.shape}"
         )
     return pixels
 

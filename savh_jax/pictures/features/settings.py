@@ -6,8 +6,17 @@ from typing import Any, TypeVar
 
 from savh_jax.checks import check_choice, check_count
 
-__all__ = ["MAX_SIZE", "FeatureSettings", "TextSettings", "take_settings"]
+__all__ = [
+    "DEFAULT_SIZE",
+    "DEFAULT_WEIGHTS",
+    "MAX_SIZE",
+    "FeatureSettings",
+    "TextSettings",
+    "take_settings",
+]
 
+DEFAULT_WEIGHTS = {"dinov2": "facebook/dinov2-small", "siglip": "google/siglip-base-patch16-224"}
+DEFAULT_SIZE = 224
 MAX_SIZE = 1036
 
 S = TypeVar("S", "FeatureSettings", "TextSettings")
@@ -18,20 +27,24 @@ class FeatureSettings:
     """How pictures become vectors.
 
     Attributes:
-        extractor: `"dinov2"`, or `"sift"` for a bag of dense SIFT words, which needs no download.
-        weights: DINOv2's name on the Hugging Face hub, or a folder that holds it.
-        size: pictures are resized to this many pixels a side. Time grows with its square.
+        extractor: `"dinov2"`; `"siglip"`, which also finds uncaptioned pictures by words; or
+            `"sift"` for a bag of dense SIFT words, which needs no download.
+        weights: the network's name on the Hugging Face hub, or a folder that holds it. By default
+            `facebook/dinov2-small` or `google/siglip-base-patch16-224`.
+        size: pictures are resized to this many pixels a side. Time grows with its square. By
+            default 224, or the size that SigLIP's weights were trained at.
         n_visual_words: the length of a SIFT histogram.
     """
 
     extractor: str = "dinov2"
-    weights: str | os.PathLike[str] = "facebook/dinov2-small"
-    size: int = 224
+    weights: str | os.PathLike[str] | None = None
+    size: int | None = None
     n_visual_words: int = 1000
 
     def __post_init__(self) -> None:
-        check_choice(self.extractor, ("dinov2", "sift"), "extractor")
-        check_count(self.size, "size", 16, MAX_SIZE)
+        check_choice(self.extractor, (*DEFAULT_WEIGHTS, "sift"), "extractor")
+        if self.size is not None:
+            object.__setattr__(self, "size", check_count(self.size, "size", 16, MAX_SIZE))
         check_count(self.n_visual_words, "n_visual_words", 2, 8192)
         unused = "weights" if self.extractor == "sift" else "n_visual_words"
         if getattr(self, unused) != getattr(FeatureSettings, unused):

@@ -1,36 +1,49 @@
-"""A DINOv2 checkpoint from the Hugging Face hub or a folder, as JSON and safetensors only."""
+"""A checkpoint from the Hugging Face hub or a folder, as JSON and safetensors only."""
 
 import json
 import os
 import re
 import warnings
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from savh_jax.pictures.features.extras import import_extra
+from savh_jax.pictures.features.settings import DEFAULT_WEIGHTS
 from savh_jax.records import stored
 
-__all__ = ["Architecture", "Checkpoint", "Normalisation", "read_checkpoint"]
+__all__ = ["Architecture", "Checkpoint", "Normalisation", "Tensors", "Tower", "find_checkpoint"]
 
 _CONFIG, _WEIGHTS, _PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+C = TypeVar("C", "Architecture", "Tower")
 
 
 @stored("dinov2-architecture")
 @dataclass(frozen=True)
 class Architecture:
-    """All that the features depend on in `config.json`, under its names."""
+    """All that DINOv2's features depend on in `config.json`, under its names."""
 
     hidden_size: int
     num_attention_heads: int
     num_hidden_layers: int
     patch_size: int
-    layer_norm_eps: float
-    use_swiglu_ffn: bool
+    layer_norm_eps: float = 1e-6
+    use_swiglu_ffn: bool = False
+
+
+@stored("siglip-tower")
+@dataclass(frozen=True)
+class Tower:
+    """The same for one of SigLIP's towers. Its `config.json` leaves out the base model's values."""
+
+    num_attention_heads: int = 12
+    num_hidden_layers: int = 12
+    layer_norm_eps: float = 1e-6
 
 
 @stored("pixel-normalisation")
@@ -44,105 +57,132 @@ class Normalisation:
 
 
 @dataclass(frozen=True, eq=False)
+class Tensors:
+    """Gives float32 tensors by the part of their name that follows `prefix`."""
+
+    source: str
+    arrays: dict[str, np.ndarray]
+    checksum: int
+    prefix: str = ""
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if self.prefix + name not in self.arrays:
+            raise ValueError(f"the weights in {self.source} lack the tensor {self.prefix}{name}")
+        return np.asarray(self.arrays[self.prefix + name], np.float32)
+
+    def layer(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self[f"{name}.weight"], self[f"{name}.bias"]
+
+    def under(self, prefix: str) -> "Tensors":
+        return replace(self, prefix=self.prefix + prefix)
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """`source` is an absolute path, or a hub name with the commit `revision`."""
 
     source: str
-    revision: str | None
-    architecture: Architecture
-    normalisation: Normalisation
-    tensors: dict[str, np.ndarray]
-    checksum: int
+    revision: str | None = None
 
-    def tensor(self, name: str) -> np.ndarray:
-        if name not in self.tensors:
-            raise ValueError(f"the weights in {self.source} lack the tensor {name}")
-        return np.asarray(self.tensors[name], np.float32)
+    def file(self, name: str) -> Path:
+        """One of its files. Those on the hub are downloaded once."""
+        if self.revision is not None:
+            return _from_hub(self.source, name, self.revision)
+        if not (path := Path(self.source, name)).is_file():
+            raise FileNotFoundError(f"the weights folder {self.source} has no {name}")
+        return path
+
+    def settings(self, name: str, **defaults: Any) -> dict[str, Any]:
+        """What one of its JSON files holds."""
+        path = self.file(name)
+        try:
+            return defaults | json.loads(path.read_bytes())
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+
+    def config(self, cls: type[C], activation: str, section: str | None = None) -> C:
+        """The fields of `cls` from `config.json`, whose network must use `activation`."""
+        config = self.settings(_CONFIG)
+        config = config if section is None else config.get(section) or {}
+        if config.get("hidden_act", activation) != activation:
+            raise ValueError(
+                f"{self.source} has {config['hidden_act']!r} activations; only {activation!r} can "
+                "be used"
+            )
+        values = {field.name: config.get(field.name, field.default) for field in fields(cls)}
+        for field in fields(cls):
+            if type(values[field.name]) not in (field.type, int):
+                raise ValueError(f"{self.file(_CONFIG)} does not give {field.name}")
+        return cls(**values)
+
+    def tensors(self, prefix: str = "") -> Tensors:
+        """Read the tensors whose names start with `prefix`, and no others."""
+        path, safetensors = self.file(_WEIGHTS), import_extra("safetensors")
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                names = [name for name in sorted(file.keys()) if name.startswith(prefix)]
+                # A fine-tuned classifier keeps the same network under a prefix.
+                arrays = {name.removeprefix("dinov2."): file.get_tensor(name) for name in names}
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+        checksum = 0
+        for array in arrays.values():
+            checksum = zlib.crc32(array.reshape(-1).view(np.uint8), checksum)
+        return Tensors(self.source, arrays, checksum, prefix)
+
+    def normalisation(self, default: Normalisation, *, download: bool) -> Normalisation:
+        """What `preprocessor_config.json` says, or `default` if that is not on this machine."""
+        if download and self.revision is not None:
+            try:
+                self.file(_PREPROCESSOR)
+            except OSError:
+                warnings.warn(
+                    f"could not get the {_PREPROCESSOR} of {self.source}, so pixels are normalised "
+                    "as for the extractor's default weights",
+                    stacklevel=1,
+                )
+        if not (path := self.file(_CONFIG).with_name(_PREPROCESSOR)).exists():
+            return default
+        given = self.settings(_PREPROCESSOR, **vars(default), do_rescale=True, do_normalize=True)
+        mean, std = (given["image_mean"], given["image_std"]) if given["do_normalize"] else (0, 1)
+        try:
+            mean, std = (tuple(np.full(3, value, float).tolist()) for value in (mean, std))
+            factor = float(given["rescale_factor"] if given["do_rescale"] else 1)
+            if not np.isfinite([factor, *mean, *std]).all() or min(factor, *std) <= 0:
+                raise ValueError("its scales must be above 0, and its numbers finite")
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+        return Normalisation(factor, mean, std)
 
 
-def read_checkpoint(
-    source: str | os.PathLike[str],
-    revision: str | None = None,
-    normalisation: Normalisation | None = None,
+def find_checkpoint(
+    source: str | os.PathLike[str], model_type: str, revision: str | None = None
 ) -> Checkpoint:
-    """Read a folder if `source` is one, and otherwise a hub model, which is downloaded once.
+    """Find a folder if `source` is one, and otherwise a hub model.
 
     Args:
         source: the folder or the hub name.
+        model_type: the network that it must hold.
         revision: the hub's commit. By default the cached one, or else the newest.
-        normalisation: stands in for a `preprocessor_config.json` that is not on this machine.
     """
     folder = Path(source).expanduser()
     if folder.is_dir():
-        source, revision = str(folder.resolve()), None
-        if missing := [name for name in (_CONFIG, _WEIGHTS) if not (folder / name).is_file()]:
-            raise FileNotFoundError(f"the weights folder {folder} has no {missing[0]}")
-        architecture = _read_architecture(folder / _CONFIG, source)
+        checkpoint = Checkpoint(str(folder.resolve()))
     elif isinstance(source, str) and _HUB_NAME.fullmatch(source):
-        folder = _from_hub(source, _CONFIG, revision).parent
-        revision = folder.name  # the cache has a folder for each commit
-        architecture = _read_architecture(folder / _CONFIG, source)
-        _from_hub(source, _WEIGHTS, revision)
-        if normalisation is None:
-            _fetch_preprocessor(source, revision)
+        # The cache has a folder for each commit.
+        checkpoint = Checkpoint(source, _from_hub(source, _CONFIG, revision).parent.name)
     else:
         raise FileNotFoundError(
             f"there is no weights folder {source}; give weights= (--weights) a folder, or a hub "
-            "name such as facebook/dinov2-small"
+            f"name such as {DEFAULT_WEIGHTS[model_type]}"
         )
-    if (folder / _PREPROCESSOR).exists():
-        normalisation = _read_normalisation(folder / _PREPROCESSOR)
-    tensors, checksum = _read_tensors(folder / _WEIGHTS)
-    normalisation = normalisation or Normalisation()
-    return Checkpoint(source, revision, architecture, normalisation, tensors, checksum)
-
-
-def _read_tensors(path: Path) -> tuple[dict[str, np.ndarray], int]:
-    try:
-        found = import_extra("safetensors.numpy").load_file(path)
-    except import_extra("safetensors").SafetensorError as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
-    # A fine-tuned classifier keeps the same network under a prefix.
-    tensors = {name.removeprefix("dinov2."): found[name] for name in sorted(found)}
-    checksum = 0
-    for tensor in tensors.values():
-        checksum = zlib.crc32(tensor.reshape(-1).view(np.uint8), checksum)
-    return tensors, checksum
-
-
-def _read_settings(path: Path, **defaults: Any) -> dict[str, Any]:
-    try:
-        return defaults | json.loads(path.read_bytes())
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
-
-
-def _read_architecture(path: Path, source: str) -> Architecture:
-    config = _read_settings(path, layer_norm_eps=1e-6, hidden_act="gelu", use_swiglu_ffn=False)
-    kind = config.get("model_type"), config["hidden_act"]
-    if kind != ("dinov2", "gelu"):
+    if (found := str(checkpoint.settings(_CONFIG).get("model_type"))) != model_type:
+        hint = f"; it needs extractor={found!r} (--extractor {found})"
         raise ValueError(
-            f"{source} holds a {kind[0]!r} model with {kind[1]!r} activations; only 'dinov2' with "
-            "'gelu' can be used"
+            f"{checkpoint.source} holds a {found!r} model, not {model_type!r}"
+            + (hint if found in DEFAULT_WEIGHTS else "")
         )
-    values = {field.name: config.get(field.name) for field in fields(Architecture)}
-    for field in fields(Architecture):
-        if type(values[field.name]) not in (field.type, int):
-            raise ValueError(f"{path} does not give {field.name}")
-    return Architecture(**values)  # type: ignore[arg-type]
-
-
-def _read_normalisation(path: Path) -> Normalisation:
-    given = _read_settings(path, **vars(Normalisation()), do_rescale=True, do_normalize=True)
-    mean, std = (given["image_mean"], given["image_std"]) if given["do_normalize"] else (0, 1)
-    try:
-        mean, std = (tuple(np.full(3, value, float).tolist()) for value in (mean, std))
-        factor = float(given["rescale_factor"] if given["do_rescale"] else 1)
-        if not np.isfinite([factor, *mean, *std]).all() or min(factor, *std) <= 0:
-            raise ValueError("its scales must be above 0, and its numbers finite")
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
-    return Normalisation(factor, mean, std)
+    return checkpoint
 
 
 def _from_hub(name: str, file: str, revision: str | None) -> Path:
@@ -154,19 +194,8 @@ def _from_hub(name: str, file: str, revision: str | None) -> Path:
         return Path(hub.hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the hub's client raises types of its HTTP library too
         raise OSError(
-            f"{name} is not a folder, and could not be downloaded from the Hugging Face hub"
-            f"{f' at revision {revision}' if revision else ''} ({type(error).__name__}); give "
-            f"weights= (--weights) a folder with {_CONFIG} and {_WEIGHTS}, or use "
-            "extractor='sift' (--extractor sift)"
+            f"{name} is not a folder, and its {file} could not be downloaded from the Hugging Face "
+            f"hub{f' at revision {revision}' if revision else ''} ({type(error).__name__}); give "
+            "weights= (--weights) a folder with the model's files, or use extractor='sift' "
+            "(--extractor sift)"
         ) from error
-
-
-def _fetch_preprocessor(name: str, revision: str) -> None:
-    try:
-        _from_hub(name, _PREPROCESSOR, revision)
-    except OSError:
-        warnings.warn(
-            f"could not get the {_PREPROCESSOR} of {name}, so pixels are normalised as for "
-            "facebook/dinov2-small",
-            stacklevel=1,
-        )

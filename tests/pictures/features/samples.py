@@ -1,9 +1,12 @@
-"""A tiny random DINOv2, and small folders of captioned pictures."""
+"""A tiny random DINOv2 and SigLIP, and small folders of captioned pictures."""
 
 import csv
+import functools
+import io
 import json
 
 import numpy as np
+import sentencepiece
 from PIL import Image
 from safetensors.numpy import save_file
 
@@ -17,6 +20,25 @@ CONFIG = {
     "patch_size": 7,
     "layer_norm_eps": 1e-6,
 }
+SIGLIP_CONFIG = {
+    "model_type": "siglip",
+    "text_config": {"num_attention_heads": 3, "num_hidden_layers": 2},
+    "vision_config": {"num_attention_heads": 2, "num_hidden_layers": 2},
+}
+
+
+def random_layer(tensors, rng, name, *shape):
+    scale = np.prod(shape[1:]) ** -0.5 if shape[1:] else 0.1
+    tensors[f"{name}.weight"] = rng.normal(len(shape) == 1, scale, shape)
+    tensors[f"{name}.bias"] = rng.normal(0, 0.1, shape[0])
+
+
+def save_checkpoint(folder, tensors, config):
+    tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config))
+    return tensors
 
 
 def write_checkpoint(folder, seed=0, *, gated=False):
@@ -26,12 +48,7 @@ def write_checkpoint(folder, seed=0, *, gated=False):
         "embeddings.cls_token": rng.normal(size=(1, 1, width)),
         "embeddings.position_embeddings": rng.normal(size=(1, 26, width)),
     }
-
-    def layer(name, *shape):
-        scale = np.prod(shape[1:]) ** -0.5 if shape[1:] else 0.1
-        tensors[f"{name}.weight"] = rng.normal(len(shape) == 1, scale, shape)
-        tensors[f"{name}.bias"] = rng.normal(0, 0.1, shape[0])
-
+    layer = functools.partial(random_layer, tensors, rng)
     layer("embeddings.patch_embeddings.projection", width, 3, 7, 7)
     layer("layernorm", width)
     for number in range(CONFIG["num_hidden_layers"]):
@@ -43,10 +60,46 @@ def write_checkpoint(folder, seed=0, *, gated=False):
         for half in (1, 2):
             layer(f"{at}norm{half}", width)
             tensors[f"{at}layer_scale{half}.lambda1"] = rng.uniform(0.5, 1, width)
-    tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
-    folder.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps(CONFIG | {"use_swiglu_ffn": gated}))
+    return save_checkpoint(folder, tensors, CONFIG | {"use_swiglu_ffn": gated})
+
+
+def write_siglip(folder, seed=0):
+    """The same for SigLIP, with 4 by 4 patches of 7 pixels, and texts of 12 letters."""
+    width, rng = 24, np.random.default_rng(seed)
+    tensors = {
+        "text_model.embeddings.token_embedding.weight": rng.normal(size=(32, width)),
+        "text_model.embeddings.position_embedding.weight": rng.normal(size=(12, width)),
+        "vision_model.embeddings.position_embedding.weight": rng.normal(size=(16, width)),
+        "vision_model.head.probe": rng.normal(size=(1, 1, width)),
+        "vision_model.head.attention.in_proj_weight": rng.normal(0, 0.2, (3 * width, width)),
+        "vision_model.head.attention.in_proj_bias": rng.normal(0, 0.1, 3 * width),
+    }
+    layer = functools.partial(random_layer, tensors, rng)
+    layer("vision_model.embeddings.patch_embedding", width, 3, 7, 7)
+    blocks = [f"{tower}_model.encoder.layers.{i}." for tower in ("text", "vision") for i in (0, 1)]
+    for at in [*blocks, "vision_model.head."]:
+        layer(at + "mlp.fc1", 40, width)
+        layer(at + "mlp.fc2", width, 40)
+    maps = [f"{at}self_attn.{name}_proj" for at in blocks for name in ("q", "k", "v", "out")]
+    for name in [*maps, "text_model.head", "vision_model.head.attention.out_proj"]:
+        layer(name, width, width)
+    norms = [
+        "text_model.final_layer_norm",
+        "vision_model.post_layernorm",
+        "vision_model.head.layernorm",
+    ]
+    for name in norms + [f"{at}layer_norm{half}" for at in blocks for half in (1, 2)]:
+        layer(name, width)
+    tensors = save_checkpoint(folder, tensors, SIGLIP_CONFIG)
+
+    letters = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["the quick brown fox jumps over a lazy dog"]),
+        model_writer=letters,
+        model_type="char",
+        minloglevel=2,
+    )
+    (folder / "spiece.model").write_bytes(letters.getvalue())
     return tensors
 
 

@@ -265,3 +265,10 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     with pytest.raises(ModuleNotFoundError, match=r"pip install '\.\[images\]'"):
         square_pixels("any.jpg", 28)
+
+
+def test_a_files_bytes_give_the_same_pixels_as_its_path():
+    path = Path(__file__).with_name("turned.heic")
+    np.testing.assert_array_equal(square_pixels(path.read_bytes(), 16), square_pixels(path, 16))
+    with pytest.raises(UnreadableError, match="picture of 5 bytes: it is not in a known"):
+        square_pixels(b"hello", 16)

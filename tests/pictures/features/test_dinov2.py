@@ -7,10 +7,10 @@ import pytest
 from safetensors.numpy import save_file
 
 import savh_jax as savh
-from savh_jax.pictures.features import extractors
+from savh_jax.pictures.features import pretrained
 from savh_jax.pictures.features.extractors import make_extractor
 from savh_jax.pictures.features.settings import FeatureSettings
-from savh_jax.pictures.features.weights import read_checkpoint
+from savh_jax.pictures.features.weights import find_checkpoint
 from tests.pictures.features import reference
 from tests.pictures.features.samples import CONFIG, write_checkpoint, write_pictures
 
@@ -30,7 +30,7 @@ def test_matches_the_reference_on_a_smaller_equal_and_larger_grid(tmp_path, size
 
 def test_the_default_weights_give_the_features_that_transformers_gives():
     try:
-        extractor = extractor_for(FeatureSettings().weights, 56)
+        extractor = extractor_for(None, 56)
     except OSError as error:
         pytest.skip(str(error))
     y, x = np.mgrid[:56, :56]
@@ -44,7 +44,7 @@ def test_reads_a_fine_tuned_checkpoint_in_bfloat16(tmp_path):
     tensors = write_checkpoint(tmp_path)
     halved = {f"dinov2.{name}": tensor.astype(jnp.bfloat16) for name, tensor in tensors.items()}
     save_file(halved, tmp_path / "model.safetensors")
-    found = read_checkpoint(tmp_path).tensor("layernorm.weight")
+    found = find_checkpoint(tmp_path, "dinov2").tensors()["layernorm.weight"]
     assert found.dtype == np.float32
     np.testing.assert_allclose(found, tensors["layernorm.weight"], rtol=2**-8)
 
@@ -108,7 +108,7 @@ def test_an_index_keeps_its_revision_when_the_hub_moves_on(tmp_path, monkeypatch
     options = {"weights": "someone/moving", "size": 28, "method": "itq", "n_bits": 4}
     savh.index_pictures(photos, tmp_path / "index", **options)
     newest = new
-    extractors._load_network.cache_clear()
+    pretrained._load_dinov2.cache_clear()
     index = savh.open_index(tmp_path / "index")
     assert "revision aaaaaaaaaaaa" in index.describe()["features"]
     np.testing.assert_array_equal(index.encode_pictures(index.paths), index.codes)
@@ -136,7 +136,7 @@ def test_names_what_is_wrong_with_a_checkpoint(tmp_path, file, content, message)
     write_checkpoint(tmp_path)
     (tmp_path / file).write_text(content)
     with pytest.raises(ValueError, match=message):
-        read_checkpoint(tmp_path)
+        extractor_for(tmp_path)
 
 
 def test_names_weights_that_cannot_be_found(tmp_path, monkeypatch):
@@ -145,8 +145,8 @@ def test_names_weights_that_cannot_be_found(tmp_path, monkeypatch):
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(OSError, match=r"could not be downloaded.*--extractor sift"):
-        read_checkpoint("someone/something")
+        extractor_for("someone/something")
     with pytest.raises(FileNotFoundError, match=r"has no config\.json"):
-        read_checkpoint(tmp_path)
+        extractor_for(tmp_path)
     with pytest.raises(FileNotFoundError, match="no weights folder"):
-        read_checkpoint(str(tmp_path / "absent"))
+        extractor_for(str(tmp_path / "absent"))
