@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from savh_jax.data import folders
-from savh_jax.data.captions import Caption, read_captions
+from savh_jax.data.captions import Caption, Cells, read_captions
 from savh_jax.data.mirflickr import find_tags, read_mirflickr
 from savh_jax.data.sidecars import read_embedded, read_sidecars
 from savh_jax.notices import warn_naming
@@ -38,6 +38,9 @@ class Collection:
         label_names: the classes, in the order of that matrix's columns.
         unmatched: names that have text but no picture.
         skipped: RAW files and the like, broken links and closed folders, each with the cause.
+        ids: for each picture that a table or a sidecar speaks of, by name, its id there or `""`.
+        cells: for each picture in a table, by name, the values that it has in each column.
+        has_text_source: whether any picture has a place for text, even if that is empty.
     """
 
     folder: Path
@@ -47,6 +50,9 @@ class Collection:
     label_names: tuple[str, ...] = ()
     unmatched: tuple[str, ...] = ()
     skipped: dict[str, str] = field(default_factory=dict)
+    ids: dict[str, str] = field(default_factory=dict)
+    cells: dict[str, Cells] = field(default_factory=dict)
+    has_text_source: bool = False
 
     def __len__(self) -> int:
         return len(self.names)
@@ -118,7 +124,7 @@ def read_collection(
         if captions is not None:
             _check_some_match(rows, names, folder, source)
         inside = set(names).difference(row.name for row in beside if row.texts)
-        rows += [Caption(name, read_embedded(folder / name)) for name in inside]
+        rows += [Caption(name, texts) for name in inside if (texts := read_embedded(folder / name))]
     collection = _collect(folder, names, rows, skipped)
     _warn_of_unused_text(collection, others, used)
     return collection
@@ -204,14 +210,32 @@ def _collect(
 ) -> Collection:
     texts: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets
     labels: dict[str, set[str]] = defaultdict(set)
+    ids: dict[str, str] = {}
+    cells: dict[str, Cells] = {}
     for row in rows:
+        ids[row.name] = ids.get(row.name) or row.id
+        if row.cells:
+            cells[row.name] = _merge(cells[row.name], row.cells) if row.name in cells else row.cells
         texts[row.name].update(dict.fromkeys(row.texts))
         labels[row.name].update(row.labels)
     known = set(names)
     unmatched = tuple(name for name in texts if name not in known)
     joined = tuple("\n".join(texts[name]) for name in names)
-    label_array, label_names = _label_array([labels[name] for name in names])
-    return Collection(folder, tuple(names), joined, label_array, label_names, unmatched, skipped)
+    classes = _label_array([labels[name] for name in names])
+    ids = {name: own for name, own in ids.items() if name in known}
+    cells = {name: own for name, own in cells.items() if name in known}
+    has_source = any(row.may_have_text and row.name in known for row in rows)
+    return Collection(
+        folder, tuple(names), joined, *classes, unmatched, skipped, ids, cells, has_source
+    )
+
+
+def _merge(first: Cells, second: Cells) -> Cells:
+    """The cells of two rows about one picture."""
+    return {
+        column: list(dict.fromkeys([*first.get(column, ()), *second.get(column, ())]))
+        for column in {**first, **second}
+    }
 
 
 def _label_array(labels: Sequence[set[str]]) -> tuple[np.ndarray | None, tuple[str, ...]]:

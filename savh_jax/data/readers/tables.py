@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from savh_jax.data.readers.files import read_lines, read_text, reading
 
-__all__ = ["SEPARATORS", "Table", "column_key", "read_json", "read_table"]
+__all__ = ["SEPARATORS", "Table", "as_table", "column_key", "read_json", "read_table"]
 
 SEPARATORS = "\t;|,"
 """The separators of tables, the one least likely to occur inside a value first."""
@@ -74,6 +74,23 @@ def read_table(path: Path, is_header: _Test, is_file_name: _Test) -> Table:
             if any(map(is_file_name, line.split(separator)[:-1])):
                 raise ValueError(f"{path}, line {number} opens a quotation mark that runs on")
     return _from_cells(path, header, cells, separator)
+
+
+def as_table(value: Any) -> Table:
+    """Take a pandas data frame, a dictionary of columns, or a list of records."""
+    import pandas as pd
+
+    try:
+        frame = pd.DataFrame(value, dtype=object)  # or whole numbers with a gap would be floats
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"the table must be a file, a data frame or a dictionary: {error}"
+        ) from None
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    records = frame.where(frame.notna(), None).to_dict("records")
+    text = json.dumps(records, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+    return _from_records(Path("the table"), _JSON.decode(text))
 
 
 def read_json(path: Path) -> Any:
