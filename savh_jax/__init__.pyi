@@ -44,6 +44,7 @@ from .methods.savh.problem import join_features as join_features
 from .methods.savh.solving import solve_savh as solve_savh
 from .methods.scoring import score as score
 from .methods.table import get_method as get_method
+from .pictures.building import index_features as index_features
 from .pictures.building import index_pictures as index_pictures
 from .pictures.features.datasets import extract_features as extract_features
 from .pictures.gallery import write_gallery as write_gallery

@@ -43,7 +43,7 @@ SUITE = [
     Benchmark("methods", [[FASHION, "--only", "itq"]], [[FASHION]], ("faiss", FASHION)),
     Benchmark("training", [[]], [[]], ("torch",)),
     Benchmark("extraction", [[]], [[]], ("torch", "transformers")),
-    Benchmark("picture_index", [[INDEX, "--only", "times"]], [[INDEX]], (INDEX,)),
+    Benchmark("picture_index", [[INDEX]], [[INDEX]], (INDEX,)),
     Benchmark("growth", [], [[]]),
     Benchmark("reading", [], [[]]),
 ]

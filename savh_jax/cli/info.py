@@ -12,5 +12,7 @@ def command(index: pictures.SavedIndex, json: options.Json = False) -> None:
     if json:
         print_json(state)
         return
-    state |= {"folders": ", ".join(state["folders"]), "refit_due": state["refit_due"] or "no"}
+    state |= {name: ", ".join(state[name]) for name in ("folders", "columns")}
+    state |= {name: "yes" if state[name] else "no" for name in ("by_picture", "by_text")}
+    state["refit_due"] = state["refit_due"] or "no"
     print_table([{"index": name.replace("_", " "), "value": v} for name, v in state.items()])

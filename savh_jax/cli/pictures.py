@@ -1,5 +1,6 @@
 """Options and output that the commands for pictures share."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -86,6 +87,20 @@ def parameters(pairs: Sequence[str] | None) -> dict[str, Any]:
     return {name: parse_value(text) for name, text in parse_pairs(pairs).items()}
 
 
+def filters(pairs: Sequence[str] | None, index: "PictureIndex") -> dict[str, list[str]] | None:
+    """Read the `--where` options. Commas part values, unless a cell has the whole text."""
+    where: dict[str, list[str]] = {}
+    for pair in pairs or ():
+        column, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"--where {pair!r} must have the form COLUMN=VALUE")
+        values = [text] if index.search(k=1, where={column: text}) else text.split(",")
+        for value in (v for v in values if not index.search(k=1, where={column: v})):
+            warnings.warn(f"no picture has {value!r} in the column {column!r}", stacklevel=1)
+        where.setdefault(column, []).extend(values)
+    return where or None
+
+
 def print_state(index: "PictureIndex", path: Path, json: bool) -> None:
     """Print what an index holds, and what was just done to it."""
     state, changes = index.describe(), index.last_changes
@@ -101,22 +116,26 @@ def print_state(index: "PictureIndex", path: Path, json: bool) -> None:
 
 def as_records(matches: Sequence["Match"]) -> list[dict[str, Any]]:
     """Matches as values that JSON can hold."""
-    return [match._asdict() | {"path": str(match.path)} for match in matches]
+    return [match._asdict() | {"path": match.path and str(match.path)} for match in matches]
 
 
 def print_matches(results: Mapping[Any, Sequence["Match"]]) -> None:
     """Print a table for each query, with paths that work from the current folder."""
-    here = Path.cwd()
     for number, (query, matches) in enumerate(results.items()):
-        rows = [
-            {
-                "rank": rank,
-                "distance": distance,
-                "picture": path.relative_to(here) if here in path.parents else path,
-                "text": text if len(text) <= 80 else f"{text[:79]}…",
-            }
-            for rank, (_, path, text, distance, _) in enumerate(matches, 1)
-        ]
         if number:
             print()
-        print_table(rows, str(query))
+        if matches:
+            print_table([_row(rank, match) for rank, match in enumerate(matches, 1)], str(query))
+        else:
+            print(f"{printable(query)}\nNo matches.")
+
+
+def _row(rank: int, match: "Match") -> dict[str, Any]:
+    path, text, here = match.path, match.text, Path.cwd()
+    return {
+        "rank": rank,
+        "score": f"{match.score:.3f}",
+        "distance": match.distance,
+        "picture": path.relative_to(here) if path and here in path.parents else path or match.name,
+        "text": text if len(text) <= 80 else f"{text[:79]}…",
+    }

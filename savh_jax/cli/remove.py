@@ -9,7 +9,7 @@ from savh_jax.cli import options, pictures
 
 def command(
     index: pictures.SavedIndex,
-    paths: Annotated[list[str], Argument(help="Pictures or folders, by path or by name.")],
+    paths: Annotated[list[str], Argument(help="Pictures by id, name or path, or folders.")],
     json: options.Json = False,
 ) -> None:
     """Take pictures out of an index. Their files are left alone."""

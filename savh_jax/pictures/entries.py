@@ -3,15 +3,26 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from savh_jax.data.captions import Cells
 from savh_jax.records import stored
 
-__all__ = ["Entries", "Entry", "IndexedFolder", "make_folder", "relocate"]
+__all__ = [
+    "Entries",
+    "Entry",
+    "IndexedFolder",
+    "JsonLines",
+    "as_columns",
+    "make_folder",
+    "relocate",
+]
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 @stored("picture-source")
@@ -20,6 +31,7 @@ class IndexedFolder:
     """A folder of pictures, and how its text is read. Paths are absolute.
 
     `removed` names the pictures that were taken out by hand, which an update must not bring back.
+    In an index of a user's own features, `folder` may be empty, and `file_column` holds the ids.
     """
 
     folder: str
@@ -35,14 +47,17 @@ class IndexedFolder:
 
 
 def make_folder(
-    folder: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | None,
     captions: str | os.PathLike[str] | None,
     file_column: str | None,
     text_column: str | None,
 ) -> IndexedFolder:
     """A folder whose paths no longer depend on the working directory."""
-    table = None if captions is None else str(Path(captions).expanduser().resolve())
-    return IndexedFolder(str(Path(folder).expanduser().resolve()), table, file_column, text_column)
+    place, table = (
+        None if path is None else str(Path(path).expanduser().resolve())
+        for path in (folder, captions)
+    )
+    return IndexedFolder(place or "", table, file_column, text_column)
 
 
 class Entry(NamedTuple):
@@ -56,37 +71,56 @@ class Entry(NamedTuple):
         modified: the file's time, in nanoseconds.
         digest: a hash of the file's bytes.
         is_new: whether the picture or its text came after the last fit.
+        id: its id in the table, if it has one.
+        columns: its cells in the table, each a text or a list of several.
+        is_carried: whether those and the text came under another name, or from another table.
     """
 
     folder: int
     name: str
     text: str
-    size: int
-    modified: int
-    digest: str
+    size: int = 0
+    modified: int = 0
+    digest: str = ""
     is_new: bool = True
+    id: str = ""
+    columns: Mapping[str, str | Sequence[str]] | None = None
+    is_carried: bool = False
 
 
-class Entries:
-    """Entries held as JSON lines, so that a search parses only those that it shows."""
+def as_columns(cells: Cells | None) -> dict[str, str | Sequence[str]] | None:
+    """A row's cells as an entry holds them."""
+    return {k: v if len(v) > 1 else "".join(v) for k, v in (cells or {}).items()} or None
+
+
+class JsonLines:
+    """A list held as lines of JSON in one array, so that a search parses only what it needs."""
 
     def __init__(self, lines: np.ndarray) -> None:
         self.lines = lines
         self._starts = np.concatenate([[0], np.flatnonzero(lines == ord("\n")) + 1])
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> "Entries":
-        text = "".join(f"{json.dumps(entry)}\n" for entry in entries)
-        return cls(np.frombuffer(text.encode(), np.uint8))
+    def of(cls, items: Iterable[Any]) -> Self:
+        text = "".join(f"{_ENCODER.encode(item)}\n" for item in items)
+        return cls(np.frombuffer(text.encode(errors="surrogatepass"), np.uint8))
 
     def __len__(self) -> int:
         return len(self._starts) - 1
 
+    def __getitem__(self, row: int) -> Any:
+        line = self.lines[self._starts[row] : self._starts[row + 1]].tobytes()
+        return json.loads(line.decode(errors="surrogatepass"))
+
+
+class Entries(JsonLines):
+    """An entry a picture. Those of earlier formats have fewer fields."""
+
     def __getitem__(self, row: int) -> Entry:
-        return Entry(*json.loads(self.lines[self._starts[row] : self._starts[row + 1]].tobytes()))
+        return Entry(*super().__getitem__(row))
 
     def __iter__(self) -> Iterator[Entry]:
-        return (Entry(*json.loads(line)) for line in self.lines.tobytes().splitlines())
+        return map(self.__getitem__, range(len(self)))
 
 
 def relocate(folder: IndexedFolder, sample: str, saved_at: str, opened_at: Path) -> IndexedFolder:
@@ -105,8 +139,10 @@ def relocate(folder: IndexedFolder, sample: str, saved_at: str, opened_at: Path)
         except ValueError:  # on another Windows drive
             return Path(path)
 
-    if not os.path.exists(follow(folder.path) / sample):  # noqa: PTH110  (Path's may raise)
-        return folder
+    if folder.path:
+        if not os.path.exists(follow(folder.path) / sample):  # noqa: PTH110  (Path's may raise)
+            return folder
+        folder = dataclasses.replace(folder, folder=str(follow(folder.path)))
     if folder.captions is not None and follow(folder.captions).exists():
         folder = dataclasses.replace(folder, captions=str(follow(folder.captions)))
-    return dataclasses.replace(folder, folder=str(follow(folder.path)))
+    return folder

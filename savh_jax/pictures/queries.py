@@ -1,119 +1,160 @@
-"""Query pictures and texts to codes, and found rows to matches."""
+"""A user's query to a ranking or a code, and found rows to matches."""
 
-import difflib
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import UInt8
 
+from savh_jax.checks import as_matrix, dense_rows
 from savh_jax.methods.encoding import encode
-from savh_jax.pictures.contents import Contents
+from savh_jax.pictures.contents import Contents, Snapshot
 from savh_jax.pictures.features.extraction import query_features
+from savh_jax.pictures.features.extractors import text_features
 from savh_jax.pictures.features.words import split_words
-from savh_jax.pictures.ties import missing_words, sketch_distances
-from savh_jax.retrieval.index import build_index
-from savh_jax.retrieval.searching import search
+from savh_jax.pictures.names import Target, find_row
+from savh_jax.pictures.neighbors import unit
+from savh_jax.pictures.ranking import Look, rank
 
-__all__ = ["Match", "encode_pictures", "encode_text", "matches", "search_picture", "search_text"]
+__all__ = ["Match", "as_match", "check_text", "encode_pictures", "encode_text", "search"]
 
 _WORDS_NAMED = 5
-_TIES_COMPARED = 256  # beyond the last result; in a larger tie, the lower rows win
 
 
 class Match(NamedTuple):
     """A picture that was found.
 
     Attributes:
-        name: its path from the folder that it was indexed from.
-        path: its file.
+        name: its path from the folder that it was indexed from, or else its id.
+        path: its file; `None` among your own features, if no folder was given.
         text: its caption, or `""`.
         distance: how many bits of its code differ from the query's.
         row: its row among the index's codes.
+        score: what the results are ordered by, highest first. It compares only within a query.
+        columns: its cells in the table, each a text, or a list if it has several values.
+        id: its id in the table, or else its name.
     """
 
     name: str
-    path: Path
+    path: Path | None
     text: str
     distance: int
     row: int
+    score: float
+    columns: dict[str, Any]
+    id: str
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.row))
 
 
-def matches(contents: Contents, distances: np.ndarray, rows: np.ndarray) -> list[Match]:
-    """Look up the pictures in some rows."""
-    entries = (contents.entries[row] for row in rows)
-    return [
-        Match(entry.name, contents.path_of(entry), entry.text, int(distance), int(row))
-        for entry, distance, row in zip(entries, distances, rows, strict=True)
-    ]
+def as_match(index: Snapshot, row: int, distance: int = 0, score: float = 0.0) -> Match:
+    """Look up the picture in a row."""
+    entry = index.contents.entries[row]
+    columns = {**dict.fromkeys(index.lookup.columns.spans, ""), **(entry.columns or {})}
+    found = int(distance), int(row), float(score)
+    path = index.contents.path_of(entry)
+    return Match(entry.name, path, entry.text, *found, columns, entry.id or entry.name)
 
 
-def search_picture(contents: Contents, picture: Any, k: int) -> list[Match]:
-    features = query_features(contents.extractor, [picture])
-    code = encode(contents.model, features)
-    return _nearest(
-        contents, code, k, lambda rows: sketch_distances(contents.sketches[rows], features)
-    )
-
-
-def search_text(contents: Contents, text: str, k: int) -> list[Match]:
-    def lacking(rows: np.ndarray) -> list[int]:
-        return missing_words((contents.entries[row].text for row in rows), text)
-
-    return _nearest(contents, encode_text(contents, text), k, lacking)
-
-
-def _nearest(
-    contents: Contents, code: np.ndarray, k: int, tie_order: Callable[[np.ndarray], Any]
+def search(
+    index: Snapshot,
+    k: int,
+    picture: Any,
+    features: Any,
+    like: Match | Target | None,
+    text: str | None,
+    where: Mapping[str, Any] | None,
 ) -> list[Match]:
-    n_wanted = min(k + _TIES_COMPARED, len(contents.codes))
-    index = build_index(contents.codes, n_bits=contents.model.n_bits)
-    (distances,), (rows,) = search(index, code, n_wanted)
-    end = np.searchsorted(distances, distances[k - 1], "right")
-    order = np.lexsort((tie_order(rows[:end]), distances[:end]))[:k]
-    return matches(contents, distances[order], rows[order])
+    """Do the work of `PictureIndex.search`."""
+    n_looks = sum(part is not None for part in (picture, features, like))
+    if n_looks > 1:
+        raise ValueError("give only one of a picture, features= (--features) and like= (--like)")
+    if not n_looks and text is None and where is None:
+        raise ValueError("search by either a picture or text= (--text), or by both")
+    contents, lookup = index.contents, index.lookup
+    allowed = lookup.columns.select({} if where is None else where)
+    if not n_looks and text is None:
+        return [as_match(index, row) for row in np.flatnonzero(allowed)[:k]]
+
+    hits = meaning = look = None
+    if text is not None:
+        hits, meaning = lookup.keywords.search(check_text(text)), _meaning(contents, text)
+        if not index.reads_words:
+            raise ValueError(
+                "this index has no captions, so it can be searched only by picture; add some and "
+                "update it, or index the folder with extractor='siglip' (--extractor siglip)"
+            )
+    if like is not None:
+        row = _row_of(index, like)
+        look, allowed[row] = Look(contents.codes[row], unit(lookup.directions[row])), False
+    elif n_looks:
+        vector = _extract(contents, [picture]) if features is None else _one_vector(features)
+        look = Look(encode(contents.model, vector)[0], unit(vector[0]))
+    if (ranking := rank(index, np.flatnonzero(allowed), k, look, hits, meaning)) is None:
+        return []
+    found = zip(ranking.rows.tolist(), ranking.distances, ranking.scores, strict=True)
+    return [as_match(index, *one) for one in found]
+
+
+def check_text(text: Any) -> str:
+    if not isinstance(text, str):
+        raise ValueError(f"a text query must be a string, but it is {type(text).__name__}")
+    return text
+
+
+def _meaning(contents: Contents, text: str) -> np.ndarray | None:
+    vectors = text_features(contents.extractor, [text])
+    return vectors[0] if vectors is not None and vectors.any() else None
+
+
+def _row_of(index: Snapshot, like: Match | Target) -> int:
+    if not isinstance(like, Match):
+        return find_row(index.contents, like)
+    if like.row < len(index.contents.entries) and as_match(index, like.row)[:2] == like[:2]:
+        return like.row
+    return find_row(index.contents, like.path or like.name)  # the index has changed since
+
+
+def _one_vector(features: Any) -> np.ndarray:
+    matrix = as_matrix(np.atleast_2d(features) if np.ndim(features) == 1 else features, "features")
+    if matrix.shape[0] != 1:
+        raise ValueError(f"features must be one vector, but there are {matrix.shape[0]:,} rows")
+    return dense_rows(matrix)
+
+
+def _extract(contents: Contents, pictures: Sequence[Any]) -> np.ndarray:
+    if contents.extractor is None:
+        raise ValueError(
+            "this index holds your own features, so it cannot read a picture; give the picture's "
+            "vector with features= (--features), or an indexed one's id with like= (--like)"
+        )
+    return query_features(contents.extractor, pictures)
 
 
 def encode_pictures(contents: Contents, pictures: Sequence[Any]) -> UInt8[np.ndarray, "n bytes"]:
     if not isinstance(pictures, list | tuple) or not pictures:
         raise ValueError("pictures must be a list of one or more pictures")
-    return encode(contents.model, query_features(contents.extractor, pictures))
+    return encode(contents.model, _extract(contents, pictures))
 
 
 def encode_text(contents: Contents, text: str) -> UInt8[np.ndarray, "1 bytes"]:
     """The code of a text. With no known word it would be arbitrary, so that is an error."""
-    if not isinstance(text, str):
-        raise ValueError(f"a text query must be a string, but it is {type(text).__name__}")
+    words = list(dict.fromkeys(split_words(check_text(text))))
     vocabulary, model = contents.vocabulary, contents.model
     if vocabulary is None or not model.params.use_text:
-        raise ValueError(
-            "this index was fitted without text, so it can be searched only by picture; "
-            "add captions, and refit"
-        )
+        raise ValueError("this index was fitted without text; add captions, and refit")
     if "text" not in model.encoders:
         raise ValueError(
             f"the method {model.method!r} has no hash function for text; refit with one that "
             "'savh methods' says encodes text"
         )
-    words = list(dict.fromkeys(split_words(text)))
     unknown = [word for word in words if word not in vocabulary.columns]
     if len(unknown) == len(words):
-        hint = _hint(contents, unknown[:_WORDS_NAMED], vocabulary.words)
-        raise ValueError(f"the index knows no word of {text[:200]!r}{hint}")
+        raise ValueError(f"the last fit knows no word of {text[:200]!r}, so it has no code")
     if unknown:
         named = ", ".join(unknown[:_WORDS_NAMED]) + (", ..." if unknown[_WORDS_NAMED:] else "")
-        warnings.warn(f"ignored words that the index does not know: {named}", stacklevel=3)
+        warnings.warn(f"ignored words that the last fit does not know: {named}", stacklevel=3)
     return encode(model, vocabulary.vector(text), modality="text")
-
-
-def _hint(contents: Contents, unknown: list[str], known: Sequence[str]) -> str:
-    for entry in contents.entries if unknown else ():
-        has_a_chance = any(word in entry.text.casefold() for word in unknown)
-        if has_a_chance and not set(unknown).isdisjoint(split_words(entry.text)):
-            if entry.is_new:
-                return "; text that came after the last fit has it, so refit the index"
-            return "; it was too rare, so refit with a higher max_words or a lower min_count"
-    near = [match for word in unknown for match in difflib.get_close_matches(word, known, 1, 0.75)]
-    return f"; did you mean {' '.join(near)!r}?" if near else ""

@@ -3,27 +3,28 @@
 import dataclasses
 import hashlib
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from savh_jax.data.pictures import read_collection
-from savh_jax.pictures.entries import Entry, IndexedFolder
+from savh_jax.data.pictures import Collection, read_collection
+from savh_jax.pictures.entries import Entry, IndexedFolder, as_columns
 from savh_jax.pictures.features.skipped import warn_of_gaps
 from savh_jax.progress import track
 
-__all__ = ["Changes", "Scan", "is_gone"]
+__all__ = ["Changes", "Scan", "is_gone", "redescribe"]
 
 
 @dataclasses.dataclass
 class Changes:
-    """What a call did to an index. Each list holds the paths of pictures.
+    """What a call did to an index. Each list holds the paths of pictures, or their ids.
 
     Attributes:
         added: new to the index.
         changed: extracted again, because the file's bytes differ.
         moved: found under another path.
-        recaptioned: given other text.
+        recaptioned: given other text or other cells in the table, or left with none.
         removed: taken out of the index.
         already_in: skipped.
         unreadable: skipped, each with the cause. One that was in the index stays as it was.
@@ -54,6 +55,13 @@ def is_gone(path: str | Path, *, follow_links: bool = False) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
+
+
+def redescribe(old: Entry, new: Entry) -> tuple[Entry, bool]:
+    """Let `new` take over the row and features of `old`. Also says if it describes them anew."""
+    has_new_cells = old.columns is not None and old.columns != new.columns
+    is_new = old.is_new or new.text not in ("", old.text)
+    return new._replace(is_new=is_new), new.text != old.text or has_new_cells
 
 
 class Scan:
@@ -88,11 +96,19 @@ class Scan:
         number = folders.index(folder.path)
         if folder == IndexedFolder(folder.path):
             folder = dataclasses.replace(self.folders[number], removed=())
+        if folder.captions != self.folders[number].captions:  # it may list only the new pictures
+            self.entries = [
+                entry._replace(is_carried=True) if entry.folder == number else entry
+                for entry in self.entries
+            ]
         self.folders[number] = folder
         self.scan(number)
 
-    def scan(self, number: int) -> None:
-        """Compare one folder with the index."""
+    def scan(self, number: int, *, with_others: bool = False) -> None:
+        """Compare one folder with the index.
+
+        If the others are scanned too, a picture that it has no row for is left to its own folder.
+        """
         folder = self.folders[number]
         columns = {"file_column": folder.file_column, "text_column": folder.text_column}
         collection = read_collection(folder.path, folder.captions, **columns)
@@ -100,20 +116,38 @@ class Scan:
         self.changes.unmatched += collection.unmatched
         for name, cause in collection.skipped.items():
             self.changes.skipped[str(collection.folder / name)] = cause
-        removed = set(folder.removed)
+        removed, is_lost = set(folder.removed), self._has_lost_its_text(number, collection)
         with track("Reading files", len(collection)) as advance:
             for name, text in zip(collection.names, collection.texts, strict=True):
-                entry = Entry(number, name, text, 0, 0, "")
-                path = self.path_of(entry)
-                if name not in removed and path not in self._seen:  # folders may be nested
-                    try:
-                        self._compare(entry, path)
-                    except OSError as error:
-                        self.changes.unreadable[path] = error.strerror or str(error)
-                    self._seen.add(path)
                 advance(1)
+                cells = as_columns(collection.cells.get(name))
+                entry = Entry(number, name, text, id=collection.ids.get(name, ""), columns=cells)
+                path, is_listed = self.path_of(entry), name in collection.ids
+                owner = self.entries[self._rows[path]].folder if path in self._rows else number
+                if name in removed or path in self._seen:  # folders may be nested
+                    continue
+                if with_others and owner != number and not is_listed:
+                    continue
+                try:
+                    self._compare(entry, path, is_listed, is_lost)
+                except OSError as error:
+                    self.changes.unreadable[path] = error.strerror or str(error)
+                self._seen.add(path)
 
-    def _compare(self, entry: Entry, path: str) -> None:
+    def _has_lost_its_text(self, number: int, collection: Collection) -> bool:
+        """Tell a table that went missing, or whose text is no longer found, from erased text."""
+        if collection.has_text_source:
+            return False
+        own = (entry for entry in self.entries if entry.folder == number and not entry.is_carried)
+        if (n_captions := sum(bool(entry.text) for entry in own)) > 1:
+            warnings.warn(
+                f"found no text for {collection.folder} any more, so its {n_captions:,} pictures "
+                "keep theirs; to erase it all, give a table whose column of text is empty",
+                stacklevel=1,
+            )
+        return n_captions > 1
+
+    def _compare(self, entry: Entry, path: str, is_listed: bool, is_lost: bool) -> None:
         row = self._rows.get(path)
         status = Path(path).stat()
         entry = entry._replace(size=status.st_size, modified=status.st_mtime_ns)
@@ -124,20 +158,33 @@ class Scan:
             with Path(path).open("rb") as file:
                 entry = entry._replace(digest=hashlib.file_digest(file, "sha256").hexdigest()[:32])
 
-        if row is None and (row := self._moved_row(entry.digest)) is not None:
-            self.changes.moved.append(path)
-            self._keep(row, entry)
-        elif row is None and (entry.name, entry.digest) in self._copies:
-            self.changes.already_in.append(path)
-        elif row is None:
-            self.pending.append((entry, None))
-        else:
-            old = self.entries[row]
-            entry = entry._replace(folder=old.folder, name=old.name, text=entry.text or old.text)
-            if entry.digest != old.digest:
-                self.pending.append((entry, row))
-            elif not self._keep(row, entry):
+        if row is None and (row := self._moved_row(entry.digest)) is None:
+            if (entry.name, entry.digest) in self._copies:
                 self.changes.already_in.append(path)
+            else:
+                self.pending.append((entry, None))
+            return
+        has_moved, old = old is None, self.entries[row]
+        # Silence erases text only where that text came from.
+        is_foreign = has_moved or entry.folder != old.folder
+        if is_listed:
+            entry = entry._replace(is_carried=is_foreign and not has_moved)
+            entry = entry._replace(text=old.text) if is_lost else entry
+        elif is_lost or is_foreign or old.is_carried:
+            entry = entry._replace(text=old.text, id=old.id, columns=old.columns)
+            entry = entry._replace(is_carried=old.is_carried or has_moved)
+        if not has_moved:
+            entry = entry._replace(folder=old.folder, name=old.name)
+        if entry.digest != old.digest:
+            self.pending.append((entry, row))
+            return
+        self.entries[row], is_recaptioned = redescribe(old, entry)
+        if has_moved:
+            self.changes.moved.append(path)
+        if is_recaptioned:
+            self.changes.recaptioned.append(path)
+        elif not has_moved:
+            self.changes.already_in.append(path)
 
     def _moved_row(self, digest: str) -> int | None:
         """A row with these bytes whose own file is gone."""
@@ -146,14 +193,3 @@ class Scan:
             if is_gone(self.path_of(self.entries[row := rows.pop(0)]), follow_links=True):
                 return row
         return None
-
-    def _keep(self, row: int, entry: Entry) -> bool:
-        """Let `entry` take over a row and its features. Says whether its text is new."""
-        old = self.entries[row]
-        recaptioned = entry.text not in ("", old.text)
-        self.entries[row] = entry._replace(
-            text=entry.text or old.text, is_new=old.is_new or recaptioned
-        )
-        if recaptioned:
-            self.changes.recaptioned.append(self.path_of(entry))
-        return recaptioned

@@ -1,8 +1,7 @@
 """The operations that make or change an index's contents. Nothing here saves the index."""
 
 import dataclasses
-import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,11 @@ from savh_jax.pictures.entries import Entries, Entry, IndexedFolder
 from savh_jax.pictures.features.extraction import extract
 from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.pictures.features.skipped import warn_of_unreadable
+from savh_jax.pictures.names import label
 from savh_jax.pictures.scanning import Changes, Scan, is_gone
 from savh_jax.storage.journal import Journal
 
-__all__ = ["apply_scan", "extract_pending", "remove_pictures", "scan_folders"]
+__all__ = ["extract_pending", "remove_rows", "scan_folders", "with_rows"]
 
 
 def scan_folders(contents: Contents) -> tuple[Scan, set[int]]:
@@ -28,7 +28,7 @@ def scan_folders(contents: Contents) -> tuple[Scan, set[int]]:
     scan = Scan(contents.folders, contents.entries)
     # The innermost folder has the first say on a picture's text.
     for number in sorted(range(len(scan.folders)), key=lambda n: -len(scan.folders[n].path)):
-        scan.scan(number)
+        scan.scan(number, with_others=True)
     paths = enumerate(map(scan.path_of, scan.entries))
     gone = {row: path for row, path in paths if is_gone(path)}
     _check_mounted(gone.values())
@@ -77,52 +77,30 @@ def extract_pending(
     return rows, features
 
 
-def apply_scan(
-    contents: Contents, scan: Scan, journal: Journal, gone: Collection[int] = ()
+def with_rows(
+    contents: Contents,
+    folders: Sequence[IndexedFolder],
+    entries: Sequence[Entry],
+    rows: list[int],
+    new_features: np.ndarray,
+    gone: Collection[int] = (),
 ) -> Contents:
-    """Extract and encode what is new, under the hash function that the index has."""
-    rows, new_features = extract_pending(scan, contents.extractor, journal)
-    more = (0, len(scan.entries) - len(contents.entries)), (0, 0)
-    features, codes = np.pad(contents.features, more), np.pad(contents.codes, more)
+    """Take on `entries`, and encode the features of some `rows` with the present hash function."""
     if rows:
+        more = (0, len(entries) - len(contents.entries)), (0, 0)
+        features, codes = np.pad(contents.features, more), np.pad(contents.codes, more)
         features[rows], codes[rows] = new_features, encode(contents.model, new_features)
-    grown = dataclasses.replace(contents, features=features, codes=codes)
-    return _without(grown, scan.folders, scan.entries, gone)
+        contents = dataclasses.replace(contents, features=features, codes=codes)
+    return _without(contents, folders, entries, gone)
 
 
-def remove_pictures(
-    contents: Contents, targets: Iterable[str | os.PathLike[str]]
-) -> tuple[Contents, Changes]:
-    """Take out pictures by path, by folder, or by their name in the index."""
-    entries = list(contents.entries)
-    paths = [contents.path_of(entry) for entry in entries]
-    by_path: dict[Path, list[int]] = {}
-    by_name: dict[str, list[int]] = {}
-    for row, path in enumerate(paths):
-        by_name.setdefault(entries[row].name, []).append(row)
-        for place in (path, *path.parents):
-            by_path.setdefault(place, []).append(row)
-
-    gone: set[int] = set()
-    for target in targets:
-        path = Path(os.path.expanduser(target))  # noqa: PTH111  (Path's raises for "~copy.jpg")
-        name = Path(target).as_posix()
-        # A picture that is a link is in the index under the link's own name.
-        spellings = path.absolute(), path.parent.resolve() / path.name, path.resolve()
-        rows = next((by_path[spelling] for spelling in spellings if spelling in by_path), None)
-        if rows is None:
-            rows = by_name.get(name, [])
-            if len(rows) > 1:
-                raise ValueError(
-                    f"{name} could be {paths[rows[0]]} or {paths[rows[1]]}; give its path"
-                )
-        if not rows or not os.fspath(target):
-            raise ValueError(f"{os.fspath(target)!r} is not in the index, so nothing was removed")
-        gone.update(rows)
-
-    removed = [paths[row] for row in sorted(gone)]
-    folders = [_noting_removed(folder, removed) for folder in contents.folders]
-    return _without(contents, folders, entries, gone), Changes(removed=list(map(str, removed)))
+def remove_rows(contents: Contents, rows: Collection[int]) -> tuple[Contents, Changes]:
+    """Take out some rows, and note their files, so that an update leaves them out."""
+    entries, removed = list(contents.entries), [label(contents, row) for row in sorted(rows)]
+    folders = contents.folders
+    if contents.extractor is not None:
+        folders = tuple(_noting_removed(folder, list(map(Path, removed))) for folder in folders)
+    return _without(contents, folders, entries, rows), Changes(removed=removed)
 
 
 def _noting_removed(folder: IndexedFolder, paths: list[Path]) -> IndexedFolder:
@@ -132,7 +110,10 @@ def _noting_removed(folder: IndexedFolder, paths: list[Path]) -> IndexedFolder:
 
 
 def _without(
-    contents: Contents, folders: list[IndexedFolder], entries: list[Entry], gone: Collection[int]
+    contents: Contents,
+    folders: Sequence[IndexedFolder],
+    entries: Sequence[Entry],
+    gone: Collection[int],
 ) -> Contents:
     """Drop some rows, and the folders that then have none."""
     kept = [row for row in range(len(entries)) if row not in gone]

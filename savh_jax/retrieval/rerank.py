@@ -9,7 +9,7 @@ from savh_jax.retrieval.hamming import MAX_K
 from savh_jax.retrieval.index import Index
 from savh_jax.retrieval.searching import search
 
-__all__ = ["Ranked", "search_reranked"]
+__all__ = ["Ranked", "score_bits", "search_reranked"]
 
 _CANDIDATES_PER_RESULT = 10
 _BLOCK_BYTES = 1 << 22
@@ -21,6 +21,15 @@ class Ranked(NamedTuple):
 
     scores: np.ndarray
     ids: np.ndarray
+
+
+def score_bits(codes: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    """The product of every code's bits, as ±1, with one projection of `8 * bytes` values."""
+    tables = (projection.reshape(-1, 8) @ _BYTE_SIGNS).astype(np.float32)
+    scores = np.zeros(len(codes), np.float32)
+    for table, column in zip(tables, codes.T, strict=True):
+        scores += table.take(column)
+    return scores
 
 
 def search_reranked(

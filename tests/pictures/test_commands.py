@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,11 +62,33 @@ def test_the_whole_flow(run, home, tiny):
     assert "30 already in" in run("update index")
     assert json.loads(run("refit index --seed 1 --json"))["new_since_fit"] == 0
     assert run("info index").splitlines()[-1].split() == ["refit", "due", "no"]
-    assert run("duplicates index --min-similarity 1") == "No near-duplicates.\n"
+    assert run("duplicates index --min-similarity 1 --no-compare-pixels") == "No near-duplicates.\n"
     run("export index --out codes.npy")
     np.testing.assert_array_equal(np.load("codes.npy"), savh.open_index("index").codes)
     run("features photos -o set.npz --topics 2 --size 28 --weights", tiny["weights"])
     assert savh.load_dataset("set.npz").text.shape == (30, 2)
+
+
+def test_a_batch_goes_on_past_words_that_match_nothing(run):
+    nothing, red = json.loads(run("search index -t zebra -t red --where colour=red,blue --json"))
+    assert nothing["matches"] == []
+    assert [m["columns"]["colour"] for m in red["matches"]] == ["red"] * 10 + ["blue"] * 2
+    assert run("search index -t zebra --html page.html") == "zebra\nNo matches.\n"
+    (both,) = json.loads(run("search index photos/red1.png -t blue --both --json"))
+    together = savh.open_index("index").search("photos/red1.png", text="blue")
+    assert [match["row"] for match in both["matches"]] == [match.row for match in together]
+
+
+def test_own_features_in_and_out(run, index):
+    np.save("features.npy", index.features)
+    rows = [[match.name, match.text, ""] for match in index]
+    write_table(Path("rows.csv"), rows)
+    assert "30 added" in run("index --features features.npy --table rows.csv --out own")
+    assert "30 already in" in run("index --features features.npy --captions rows.csv --add-to own")
+    found = json.loads(run("search own --features features.npy -k 1 --json"))
+    assert [query["matches"][0]["name"] for query in found] == index.ids
+    assert "red1.png" not in run("search own --like red1.png").partition("\n")[2]
+    assert run("export own --out own.parquet") == "Saved 30 rows to own.parquet\n"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +99,10 @@ def test_the_whole_flow(run, home, tiny):
         ("index photos --add-to absent", "does not exist"),
         ("search index", "give a picture"),
         ("search photos -t red", "was not saved by savh_jax"),
-        ("search index -t zebra", "knows no word"),
+        ("search index -t red --both", "--both needs a picture"),
+        ("search index -t red --where size=1", "no column named 'size'"),
+        ("search index -t red --where red", "COLUMN=VALUE"),
+        ("index --out new", "give a folder of pictures, or --features"),
         ("search index -t red --html photos/red0.png", "must end in .html"),
     ],
 )

@@ -8,13 +8,13 @@ import pytest
 from PIL import Image
 
 import savh_jax as savh
-from savh_jax.pictures.queries import search_picture, search_text
+from savh_jax.pictures.features.extractors import text_features
 from tests.pictures.features.samples import (
     COLOURS,
     picture,
     write_checkpoint,
     write_pictures,
-    write_table,
+    write_siglip,
 )
 
 
@@ -24,32 +24,47 @@ def test_a_new_picture_and_a_word_find_their_colour(index, colour):
         assert [match.text for match in found] == [f"{colour} thing"] * 5
 
 
-def test_matches_are_the_exact_ranking_of_the_codes(index, home):
+def test_matches_come_best_first_with_the_distances_of_their_codes(index, home):
     query = home / "photos/green3.png"
     code = index.encode_pictures([query])
     np.testing.assert_array_equal(code[0], index.codes[index.paths.index(query)])
     distances = np.unpackbits(index.codes ^ code, axis=1).sum(axis=1)
     found = index.search(query, k=999)
-    assert [match.distance for match in found] == sorted(distances)
+    assert found == sorted(found, key=lambda match: -match.score)
     assert {m.path: m.distance for m in found} == dict(zip(index.paths, distances, strict=True))
 
 
-def test_among_equal_codes_the_picture_itself_and_the_best_caption_come_first(index, home):
-    write_table(home / "photos/metadata.csv", [["red7.png", "red green blue thing", ""]])
-    with pytest.warns(UserWarning, match="no text"):
-        index.update()
+def test_among_equal_codes_each_picture_finds_itself_first(index):
     tied = dataclasses.replace(index._contents, codes=np.zeros_like(index.codes))
-    assert [search_picture(tied, path, 1)[0].path for path in index.paths] == index.paths
-    assert [match.name for match in search_text(tied, "red blue", 2)] == ["red7.png", "blue0.png"]
+    index._snapshot = dataclasses.replace(index._snapshot, contents=tied)
+    assert [index.search(path, 1)[0].path for path in index.paths] == index.paths
 
 
 def test_unknown_words_give_no_arbitrary_hits(index):
-    with pytest.raises(ValueError, match="knows no word of 'greeen'; did you mean 'green'"):
-        index.search(text="greeen")
-    with pytest.raises(ValueError, match="knows no word of ''"):
-        index.search(text="")
+    assert index.search(text="zebra") == index.search(text="") == []
+    assert index.search(text="red zebra") == index.search(text="red")
+    assert index.search(text="greeen") == index.search(text="green")
+    with pytest.raises(ValueError, match="knows no word of 'greeen'"):
+        index.encode_text("greeen")
     with pytest.warns(UserWarning, match="does not know: zebra"):
-        assert index.search(text="red zebra") == index.search(text="red")
+        np.testing.assert_array_equal(index.encode_text("red zebra"), index.encode_text("red"))
+
+
+def test_a_table_filters_and_its_ids_remove(index, home):
+    rows = [
+        "file_name,Product ID,caption,tags",
+        "red1.png,A,one,x",
+        "red1.png,A,two,y",
+        "red2.png,A",
+    ]
+    (home / "photos/metadata.csv").write_text("\n".join(rows))
+    with pytest.warns(UserWarning, match="no text"):
+        index.update()
+    (match,) = index.search(picture("blue", 77), where={"tags": "y"})
+    assert (match.name, match.id, match.columns["tags"]) == ("red1.png", "A", ["x", "y"])
+    with pytest.raises(ValueError, match=r"could be .*red1\.png or .*red2\.png"):
+        index.search(like="A")
+    assert len(index.remove("A").removed) == 2
 
 
 def test_bad_queries_are_named(index):
@@ -82,7 +97,7 @@ def test_faiss_reads_the_export_and_gives_the_same_distances(index, home):
     _, listing = index.export("codes.faiss")
     theirs, query = faiss.read_index_binary("codes.faiss"), picture("blue", 77)
     distances, _ = theirs.search(index.encode_pictures([query]), 30)
-    assert distances[0].tolist() == [match.distance for match in index.search(query, k=30)]
+    assert distances[0].tolist() == sorted(match.distance for match in index.search(query, k=30))
     assert (home / "codes.faiss").read_bytes() == faiss.serialize_index_binary(theirs).tobytes()
     assert json.loads(listing.read_text())["pictures"] == list(map(str, index.paths))
     np.testing.assert_array_equal(np.load(index.export("codes.npy")[0]), index.codes)
@@ -92,18 +107,6 @@ def test_faiss_reads_the_export_and_gives_the_same_distances(index, home):
         index.export("codes.txt")
 
 
-def test_duplicates_are_copies_and_not_pictures_of_one_subject(index, home):
-    shutil.copy("photos/red1.png", "photos/copy.png")
-    picture("blue", 2).resize((80, 64)).save("photos/larger.jpg", quality=98)
-    with pytest.warns(UserWarning, match="no text for 2 pictures"):
-        index.update()
-    groups = index.duplicates(min_similarity=0.9995)
-    names = [[match.name for match in group] for group in groups]
-    assert names == [["blue2.png", "larger.jpg"], ["red1.png", "copy.png"]]
-    assert [len(group) for group in index.duplicates(64, min_similarity=-1)] == [32]
-    assert groups[1] in index.duplicates(0, min_similarity=1)
-
-
 def test_white_icons_are_not_duplicates_and_find_themselves(index, home):
     icons = [np.full((32, 32, 4), 255, np.uint8) for _ in range(2)]
     icons[0][:16, :, 3] = icons[1][:, :16, 3] = 0
@@ -111,7 +114,7 @@ def test_white_icons_are_not_duplicates_and_find_themselves(index, home):
         Image.fromarray(pixels).save(f"photos/icon{number}.png")
     with pytest.warns(UserWarning, match="no text"):
         index.update()
-    assert index.duplicates(min_similarity=1) == []
+    assert index.duplicates(min_similarity=1, compare_pixels=False) == []
     assert [index.search(pixels)[0].name for pixels in icons] == ["icon0.png", "icon1.png"]
 
 
@@ -120,8 +123,24 @@ def test_three_pictures_with_no_text_and_no_download(tmp_path):
     savh.index_pictures(folder, tmp_path / "index", extractor="sift", size=32, n_visual_words=8)
     index = savh.open_index(tmp_path / "index")
     assert [index.search(path)[0].path for path in index.paths] == index.paths
-    with pytest.raises(ValueError, match="fitted without text"):
+    with pytest.raises(ValueError, match="has no captions"):
         index.search(text="red")
+
+
+def test_siglip_searches_pictures_with_no_text_by_words(tmp_path):
+    write_siglip(tmp_path / "weights")
+    options = {
+        "extractor": "siglip",
+        "weights": tmp_path / "weights",
+        "method": "itq",
+        "n_bits": 16,
+    }
+    folder = write_pictures(tmp_path / "photos", range(10), None)
+    index = savh.index_pictures(folder, tmp_path / "index", **options)
+    cosines = index.features @ text_features(index._contents.extractor, ["red"])[0]
+    found = [match.row for match in index.search(text="red", k=30)]
+    np.testing.assert_allclose(cosines[found], np.sort(cosines)[::-1], atol=1e-3)
+    assert index.search(text="?!") == []
 
 
 @pytest.mark.parametrize(

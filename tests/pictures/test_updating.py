@@ -2,15 +2,18 @@ import errno
 import os
 import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import savh_jax as savh
+from savh_jax.pictures.contents import index_archive
 from savh_jax.storage.archive import Archive
+from savh_jax.storage.trees import describe
 from tests.pictures.features.samples import picture, write_pictures, write_table
 
-pytestmark = pytest.mark.filterwarnings("ignore:(found no text|skipped the text)")
+pytestmark = pytest.mark.filterwarnings("ignore:(found no text|used no text|skipped the text)")
 
 
 def assert_saved_and_aligned(index):
@@ -22,6 +25,11 @@ def assert_saved_and_aligned(index):
 
 def texts(index):
     return {match.name: match.text for match in index.search(picture("red", 0), k=999)}
+
+
+def edit_table(old, new):
+    table = Path("photos/metadata.csv")
+    table.write_text(table.read_text().replace(old, new))
 
 
 def test_adding_keeps_the_old_codes_and_skips_what_is_in(index, home):
@@ -59,7 +67,8 @@ def test_update_follows_the_folder(index, home):
     (photos / "red1.png").unlink()
     (photos / "red2.png").rename(photos / "renamed.png")
     os.utime(photos / "red3.png", (1, 1))
-    write_table(photos / "metadata.csv", [["red4.png", "crimson", ""]])
+    edit_table("red4.png,red thing", "red4.png,crimson")
+    edit_table("red1.png,red thing,red\nred2.png,red thing,red\n", "")
     changes = index.update()
     assert repr(changes) == "1 added, 1 changed, 1 moved, 1 recaptioned, 1 removed, 26 already in"
     assert (changes.changed, changes.removed) == ([f"{photos}/red0.png"], [f"{photos}/red1.png"])
@@ -69,6 +78,49 @@ def test_update_follows_the_folder(index, home):
         *("crimson", "red thing", "red thing", "")
     ]
     assert repr(index.update()) == "30 already in"
+
+
+def test_an_erased_caption_is_gone_from_searches_and_from_the_disk(index, home):
+    edit_table("red1.png,red thing", "red1.png,quagga")
+    edit_table("red2.png,red thing", "red2.png,okapi")
+    edit_table("red3.png,red thing", "red3.png,tapir")
+    edit_table(" thing", "")  # a word that the fit knows
+    with pytest.warns(UserWarning, match="refit is due"):
+        index.update()
+    assert index.search(text="quagga", k=1)[0].name == "red1.png"
+    edit_table("quagga", "")
+    edit_table("red2.png,okapi,red", "")
+    with pytest.warns(UserWarning, match="refit is due"):
+        assert len(index.update().recaptioned) == 2
+    index.remove("red3.png")
+    description, arrays = describe(index_archive("index").read())
+    stored = str(description).encode() + b"".join(array.tobytes() for array in arrays.values())
+    assert b"green" in stored
+    for word in ("quagga", "okapi", "tapir", "thing"):
+        assert savh.open_index("index").search(text=word) == []
+        assert word.encode() not in stored
+    assert len(list((home / "index").glob("arrays-*"))) == 1
+
+
+def test_a_lost_table_erases_nothing_but_an_emptied_one_does(index, home):
+    (home / "photos/metadata.csv").unlink()
+    with pytest.warns(UserWarning, match="its 30 pictures keep theirs"):
+        assert repr(index.update()) == "30 already in"
+    write_table(home / "photos/metadata.csv", [["red1.png", "", ""]])
+    index.update()
+    assert set(texts(index).values()) == {""}
+
+
+def test_another_table_or_an_inner_folder_erases_no_text_that_it_never_gave(index, home):
+    write_pictures(home / "photos/inner", [10])
+    index.update()
+    index.add("photos/inner")
+    write_table(home / "few.csv", [["red1.png", "crimson", ""]])
+    index.add("photos", captions="few.csv")
+    index.update()
+    now = texts(index)
+    assert (now["red1.png"], now["red2.png"]) == ("crimson", "red thing")
+    assert all(now.values())
 
 
 def test_a_picture_that_became_unreadable_stays_as_it_was(index, home):
@@ -155,17 +207,17 @@ def test_a_refit_is_called_for_and_learns_new_words_from_stored_features(index, 
     index.remove("red0.png", "green0.png", "blue0.png")
     with pytest.warns(UserWarning, match="refit is due.*unknown in the text of 3 new pictures"):
         index.add(write_pictures(home / "more", [10], "{colour}ish"))
-    with pytest.raises(ValueError, match="came after the last fit"):
-        index.search(text="redish")
+    assert index.search(text="redish", k=1)[0].name == "red10.png"
     shutil.rmtree("photos")
     shutil.rmtree("more")
     index.refit(max_words=4)  # "thing" and the three colours
-    with pytest.raises(ValueError, match="too rare"):
-        index.search(text="redish")
+    assert index.search(text="redish", k=1)[0].name == "red10.png"
+    with pytest.raises(ValueError, match="knows no word"):
+        index.encode_text("redish")
     index.refit(max_words=99)
     saved = savh.open_index("index")
     assert saved.refit_due is None
-    assert saved.search(text="redish", k=1)[0].name.startswith("red")
+    assert saved.encode_text("redish").shape == (1, 8)
 
 
 def test_a_refit_is_due_when_a_fifth_of_the_pictures_are_new(index, home):
@@ -180,4 +232,5 @@ def test_a_refit_can_change_the_method_and_the_length(index):
     assert index.codes.shape == (30, 2)
     assert_saved_and_aligned(index)
     with pytest.raises(ValueError, match="'itq' has no hash function for text"):
-        index.search(text="red")
+        index.encode_text("red")
+    assert index.search(text="red", k=1)[0].text == "red thing"

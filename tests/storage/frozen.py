@@ -46,8 +46,10 @@ class Frozen:
         assert index.encode_text("red").tolist() == expected[extractor]["red"]
         (match,) = index.search(folder / "photos/green1.png", k=1)
         assert (match.path.name, match.text, match.distance) == ("green1.png", "green thing", 0)
+        assert index.search(text="greens", k=1)[0].text == "green thing"
         index.update()  # blue3.png is in the folder, but was removed from the index
         assert savh.open_index(folder / extractor).describe()["revision"] == 1
+        assert index.search(text="thing", where={"colour": "red"})[0].columns["colour"] == "red"
         index.refit()
         assert [path.name for path in index.paths] == names
         assert index.describe()["revision"] == savh.get_method("savh-plus").revision

@@ -16,7 +16,7 @@ from savh_jax.pictures.features.settings import TextSettings
 from savh_jax.pictures.features.topics import Topics, fit_topics
 from savh_jax.records import stored
 
-__all__ = ["Vocabulary", "fit_vocabulary", "split_words"]
+__all__ = ["Vocabulary", "fit_vocabulary", "is_pair", "split_words"]
 
 _IDEOGRAPHS = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 # Thai and Lao, Tibetan and Myanmar, Khmer, kana; and Hangul, whose words carry their particles.
@@ -39,8 +39,8 @@ def _for_splitting(character: str) -> str:
     return character if category[0] in "LMN" else " "
 
 
-def split_words(text: str) -> list[str]:
-    """Return the words of `text` in lower case, less single ASCII letters and digits.
+def split_words(text: str, *, singles: bool = False) -> list[str]:
+    """Return the words of `text` in lower case; single ASCII letters and digits only if `singles`.
 
     In a script without spaces, each pair of neighbouring characters counts as a word, and so does
     each ideograph.
@@ -53,7 +53,7 @@ def split_words(text: str) -> list[str]:
     for run, word in _RUNS.findall(plain):
         if len(run) > 1:
             words += [*map("".join, itertools.pairwise(run)), *_WHOLE_WORD.findall(run)]
-        elif run or len(word) > 1 or not word.isascii():
+        elif run or singles or len(word) > 1 or not word.isascii():
             words.append(run or word)
     return words
 
@@ -100,6 +100,11 @@ class Vocabulary:
 
     def _known(self, text: str) -> list[int]:
         return [self.columns[word] for word in split_words(text) if word in self.columns]
+
+
+def is_pair(word: str) -> bool:
+    """Say whether `split_words` made `word` of two characters that are also words by themselves."""
+    return len(_WHOLE_WORD.findall(word)) == 2
 
 
 def fit_vocabulary(
