@@ -34,5 +34,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev,images]'
+	$(BIN)/pip install --quiet --editable '.[dev,images,serve]'
 	@touch $@ .venv/installed

@@ -23,6 +23,7 @@ COMMANDS = (
     "demo",
     "index",
     "search",
+    "serve",
     "info",
     "update",
     "remove",

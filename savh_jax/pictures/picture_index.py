@@ -82,6 +82,11 @@ class PictureIndex:
         return f"PictureIndex({str(self._archive.path)!r}, {len(self):,} pictures, {self.model})"
 
     @property
+    def path(self) -> Path:
+        """The index's folder."""
+        return self._archive.path
+
+    @property
     def model(self) -> Model:
         """The hash function."""
         return self._contents.model

@@ -1,0 +1,1 @@
+"""A picture index behind a JSON API and one page."""
