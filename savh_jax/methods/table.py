@@ -42,6 +42,9 @@ METHODS = {
     "udcmh": "deep.udcmh:UDCMH",
     "dbrc": "deep.dbrc:DBRC",
     "ucch": "deep.ucch:UCCH",
+    "pca-rr": "shallow.pca_rr:PCA_RR",
+    "bi-half": "deep.bi_half:BI_HALF",
+    "sdc": "deep.sdc:SDC",
 }
 """Where each method is defined, under `savh_jax.methods`. It is imported when first asked for."""
 

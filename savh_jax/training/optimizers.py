@@ -4,7 +4,7 @@ import optax
 
 from savh_jax.linalg.basics import Scalar
 
-__all__ = ["OPTIMIZERS", "make_optimizer"]
+__all__ = ["OPTIMIZERS", "make_optimizer", "tenfold_falls"]
 
 OPTIMIZERS = ("adam", "sgd", "nesterov", "rmsprop")
 
@@ -24,3 +24,8 @@ def make_optimizer(
     else:
         rule = optax.sgd(rate, momentum, nesterov=name == "nesterov")
     return optax.chain(optax.add_decayed_weights(weight_decay), rule)
+
+
+def tenfold_falls(rate: Scalar, period: int) -> optax.Schedule:
+    """A learning rate, which may be traced, that is divided by 10 after each `period` of steps."""
+    return lambda step: rate * 0.1 ** (step // period)

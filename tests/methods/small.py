@@ -29,6 +29,8 @@ SETTINGS = {
     "udcmh": _DEEP | {"n_neighbors": 5},
     "dbrc": _DEEP | {"n_hidden": 32, "dropout": False},
     "ucch": _DEEP | {"n_negatives": 32},
+    "bi-half": {"n_epochs": 10},
+    "sdc": {"n_epochs": 10, "batch_size": 32},
 }
 """Where a method's defaults are too large for these tests. One that is not listed keeps them."""
 

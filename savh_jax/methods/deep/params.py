@@ -1,4 +1,4 @@
-"""The parameters that every deep method takes, and the sizes that they allow."""
+"""The parameters that the deep methods share, and the sizes that they allow."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,10 +13,20 @@ from savh_jax.methods.params import Params, choice, count, flag, weight
 from savh_jax.records import record
 from savh_jax.training.optimizers import OPTIMIZERS, make_optimizer
 
-__all__ = ["MAX_DENSE_ROWS", "DeepParams", "SimilarityParams", "deep_method", "share"]
+__all__ = [
+    "MAX_DENSE_ROWS",
+    "MAX_HIDDEN",
+    "DeepParams",
+    "SimilarityParams",
+    "TrainingParams",
+    "check_weights",
+    "deep_method",
+    "share",
+]
 
 MAX_DENSE_ROWS = 30_000
 """For neighbour coherence, which holds a value for each two rows."""
+MAX_HIDDEN = 16_384
 MAX_WEIGHTS = 500_000_000
 
 
@@ -26,28 +36,34 @@ def share(value: float, doc: str) -> Any:
 
 
 @record
-class DeepParams(Params):
-    """The network's width, and how it is trained."""
+class TrainingParams(Params):
+    """How a network is trained."""
 
-    n_hidden: int = count(512, "units in a hidden layer", maximum=16_384)
     n_epochs: int = count(30, "passes over the training rows", maximum=100_000)
-    batch_size: int = count(128, "pairs in a batch", minimum=2, maximum=8192)
+    batch_size: int = count(128, "rows in a batch", minimum=2, maximum=8192)
     optimizer: str = choice("adam", OPTIMIZERS, "the update rule")
     learning_rate: float = weight(2e-3, "step size", positive=True)
+    momentum: float = weight(0.9, "decay of the optimiser's running mean", maximum=0.9999)
+    weight_decay: float = weight(0.0, "L2 penalty on weights and biases")
+
+    def make_optimizer(self, rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        return make_optimizer(self.optimizer, rate, self.momentum, self.weight_decay)
+
+
+@record
+class DeepParams(TrainingParams):
+    """For the methods that train on pictures paired with their text."""
+
+    n_hidden: int = count(512, "units in a hidden layer", maximum=MAX_HIDDEN)
     text_learning_rate: float | None = weight(
         None, "step size of the text network; None is learning_rate", positive=True
     )
-    momentum: float = weight(0.9, "decay of the optimiser's running mean", maximum=0.9999)
-    weight_decay: float = weight(0.0, "L2 penalty on weights and biases")
     n_validation: int = count(
         0,
         "training pairs held out to choose the epoch; 0 takes the last",
         minimum=0,
         maximum=10_000,
     )
-
-    def make_optimizer(self, rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
-        return make_optimizer(self.optimizer, rate, self.momentum, self.weight_decay)
 
 
 @record
@@ -84,10 +100,14 @@ def _check_sizes(check_own: Callable, params: DeepParams, sizes: Sizes) -> None:
             f"n_validation is {params.n_validation:,}, but validation and training each need at "
             f"least 2 of the {sizes.n_rows:,} rows"
         )
-    n_inputs = sizes.n_image + (sizes.n_text or 0)
-    if n_inputs * params.n_hidden > MAX_WEIGHTS:
-        raise ValueError(
-            f"{n_inputs:,} features and n_hidden={params.n_hidden:,} pass the limit of "
-            f"{MAX_WEIGHTS:,} weights; lower n_hidden, or drop the rarest words"
-        )
+    check_weights(sizes.n_image + (sizes.n_text or 0), params.n_hidden, "drop the rarest words")
     check_own(params, sizes.n_rows - params.n_validation)
+
+
+def check_weights(n_inputs: int, n_hidden: int, remedy: str) -> None:
+    """Refuse a first layer that is too large to train."""
+    if n_inputs * n_hidden > MAX_WEIGHTS:
+        raise ValueError(
+            f"{n_inputs:,} features and n_hidden={n_hidden:,} pass the limit of "
+            f"{MAX_WEIGHTS:,} weights; lower n_hidden, or {remedy}"
+        )

@@ -11,6 +11,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from savh_jax.methods.deep.params import DeepParams
 from savh_jax.methods.model import Encoder, Fitted
+from savh_jax.methods.params import Params
 from savh_jax.training.pairs import Pairs, pairing_score
 from savh_jax.training.trainer import Loss, train
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from savh_jax.training.networks import MLP
 
 __all__ = [
+    "LOSS_NOT_FINITE",
     "Towers",
     "amplified",
     "input_gain",
@@ -35,7 +37,7 @@ LOSS_NOT_FINITE = (
 Towers = Mapping[str, "MLP"]
 
 
-def input_gain(params: DeepParams, features: Array) -> float:
+def input_gain(params: Params, features: Array) -> float:
     """Scaled rows have length 1, and a network starts best from entries of about that size."""
     return features.shape[1] ** 0.5 if params.preprocess == "auto" else 1.0
 

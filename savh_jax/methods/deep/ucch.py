@@ -26,6 +26,7 @@ from savh_jax.methods.model import Fitted
 from savh_jax.methods.params import count, default, weight
 from savh_jax.records import record
 from savh_jax.training.losses import unit_codes
+from savh_jax.training.optimizers import tenfold_falls
 from savh_jax.training.pairs import hold_out
 from savh_jax.training.trainer import Context
 
@@ -68,7 +69,7 @@ def learn(params: UcchParams, image: Array, text: Array) -> Fitted:
         return params.beta * contrast + (1 - params.beta) * ranking, memory
 
     period = params.decay_epochs * max(1, pairs.n_rows // params.batch_size)
-    optimizer = tower_optimizer(params, lambda rate: lambda step: rate * 0.1 ** (step // period))
+    optimizer = tower_optimizer(params, partial(tenfold_falls, period=period))
     clipped = optax.chain(optax.clip_by_global_norm(_LARGEST_GRADIENT), optimizer)
     network = partial(make_towers, n_image_layers=2)
     return train_on_pairs(

@@ -75,7 +75,12 @@ def test_agh_reports_a_graph_with_too_few_eigenvectors():
 @pytest.mark.parametrize(
     ("names", "n_rows", "settings", "message"),
     [
-        ("itq cvh scm-seq scm-orth", 50, {"n_bits": 9}, "one bit for each picture feature.* 8$"),
+        (
+            "itq pca-rr cvh scm-seq scm-orth",
+            50,
+            {"n_bits": 9},
+            "one bit for each picture feature.* 8$",
+        ),
         ("sth chmis imh", 50, {"n_bits": 50}, "n_bits is 50, .* more training rows"),
         ("sth chmis imh", 50, {"n_neighbors": 50}, "n_neighbors is 50, .* more training rows"),
         ("agh", 50, {"n_bits": 50}, "n_bits is 50, .* more anchors"),

@@ -1,4 +1,4 @@
-"""SPH, SKLSH, AGH, STH and ITQ against float64 NumPy, SciPy and scikit-learn."""
+"""SPH, SKLSH, AGH, STH, ITQ and PCA-RR against float64 NumPy, SciPy and scikit-learn."""
 
 import functools
 
@@ -120,6 +120,18 @@ def test_itq_rotates_the_principal_axes_and_its_loss_never_rises():
     losses = np.asarray(fitted.info["history"])
     assert np.diff(losses).max() < 1e-3 < losses[0] - losses[-1]
     assert losses[-1] == pytest.approx(np.sum((np.sign(rotated) - rotated) ** 2), rel=1e-4)
+
+
+def test_pca_rr_rotates_the_principal_axes_by_a_uniformly_random_rotation():
+    data = sample()
+    along = principal_coordinates(data.image, N_BITS)
+    rotated = [project(fit_unscaled("pca-rr", data, seed=seed), data) for seed in range(200)]
+    rotations = np.linalg.pinv(along) @ rotated
+    np.testing.assert_allclose(along @ rotations, rotated, atol=1e-4)
+    np.testing.assert_allclose(rotations[0] @ rotations[0].T, np.eye(N_BITS), atol=1e-4)
+    # Each axis, strong or weak, then has a mean of 0 and an equal share in each bit.
+    assert np.abs(rotations.mean(axis=0)).max() < 0.08
+    np.testing.assert_allclose(np.mean(rotations**2, axis=0), 1 / N_BITS, rtol=0.4)
 
 
 def test_itq_is_as_good_as_that_of_faiss(data_dir):

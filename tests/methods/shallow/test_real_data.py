@@ -12,7 +12,7 @@ from tests.methods.shallow.helpers import SHALLOW
 COREL_MAP = {
     "sph": 0.443, "sklsh": 0.232, "agh": 0.438, "sth": 0.444, "itq": 0.470, "cvh": 0.289,
     "chmis": 0.411, "imh": 0.376, "lssh": 0.489, "cmfh": 0.428, "bre": 0.406, "ksh": 0.334,
-    "scm-seq": 0.334, "scm-orth": 0.247,
+    "scm-seq": 0.334, "scm-orth": 0.247, "pca-rr": 0.459,
 }  # fmt: skip
 """From separate float64 NumPy transcriptions, but for KSH, which need only match SCM-seq."""
 
