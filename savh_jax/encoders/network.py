@@ -1,5 +1,6 @@
 """A trained network as a hash function. It is plain arrays, so using one never imports Flax."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -10,7 +11,10 @@ from savh_jax.records import record, static, stored
 
 __all__ = ["ACTIVATIONS", "NetworkEncoder"]
 
-ACTIVATIONS = {"relu": jax.nn.relu, "gelu": partial(jax.nn.gelu, approximate=False)}
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": jax.nn.relu,
+    "gelu": partial(jax.nn.gelu, approximate=False),
+}
 
 
 @stored("network")

@@ -99,5 +99,6 @@ class Autoencoder(nnx.Module):
         encoders: dict[str, Callable] = {}
         for side, name in enumerate(Pairs._fields):
             merge = (halves[side], bias + dot(silent[1 - side], halves[1 - side]))
-            encoders[name] = NetworkEncoder(*zip(*own[side], merge, last, strict=True))
+            weights, biases = zip(*own[side], merge, last, strict=True)
+            encoders[name] = NetworkEncoder(weights, biases)
         return encoders
