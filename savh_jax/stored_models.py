@@ -54,7 +54,8 @@ def model_from_tree(tree: dict[str, Any]) -> Model:
 def with_method(model: Model, method: str | Method | None) -> Model:
     """Give a model that has just been read the parts that are its method's own code."""
     chosen = None if method is None else get_method(method)
-    if chosen and chosen.name != model.method:
+    lost_its_name = model.trained_on and model.method in METHODS  # to a later built-in method
+    if chosen and chosen.name != model.method and not lost_its_name:
         raise ValueError(f"the model was fitted by {model.method!r}, not {chosen.name!r}")
     if chosen and model.trained_on and chosen.revision == model.revision:
         model = dataclasses.replace(model, params=make_params(chosen.params, vars(model.params)))

@@ -90,7 +90,8 @@ def test_an_encoder_of_ones_own_needs_the_code_of_its_revision(tmp_path):
         return savh.Fitted({"image": jax.tree_util.Partial(jax.numpy.dot, b=image[:8].T)})
 
     first = savh.Method(name="own", learn=own)
-    savh.save(savh.fit(DATA.image, n_bits=8, method=first), tmp_path / "model")
+    model = savh.fit(DATA.image, n_bits=8, method=first)
+    savh.save(dataclasses.replace(model, method="sdc"), tmp_path / "model")  # its name before
     assert savh.load(tmp_path / "model", method=first).revision == 1
     with pytest.raises(ValueError, match=f"the model {REFUSAL}"):
         savh.load(tmp_path / "model", method=dataclasses.replace(first, revision=7))
