@@ -89,7 +89,7 @@ def index_columns(entries: Sequence[Entry]) -> Columns:
     for row, entry in enumerate(entries):
         for column, cell in (entry.columns or {}).items():
             rows_with = by_column[column]
-            for value in filter(None, [cell] if isinstance(cell, str) else set(cell)):
+            for value in filter(None, set(map(_spaced, [cell] if isinstance(cell, str) else cell))):
                 rows_with[value].append(row)
     pairs = [pair for rows_with in by_column.values() for pair in sorted(rows_with.items())]
     edges = itertools.accumulate(map(len, by_column.values()), initial=0)
@@ -100,6 +100,11 @@ def index_columns(entries: Sequence[Entry]) -> Columns:
         starts=np.cumsum([0, *(len(rows) for _, rows in pairs)]),
         rows=np.fromiter(itertools.chain.from_iterable(rows for _, rows in pairs), np.int32),
     )
+
+
+def _spaced(text: str) -> str:
+    """Nobody can see that a space is doubled, or is a no-break one."""
+    return " ".join(text.split())
 
 
 def _texts(value: Any) -> list[str]:
@@ -114,5 +119,5 @@ def _texts(value: Any) -> list[str]:
         return [text, *(padded + "0" * count for count in range(1, 7))]
     if isinstance(value, Mapping | slice) or callable(value):
         raise ValueError(f"where takes a value or a list of values, not {value!r:.80}")
-    text = clean_text(str(value))
+    text = _spaced(clean_text(str(value)))
     return [text, f"{text}.0"] if _WHOLE_NUMBER.fullmatch(text) else [text]

@@ -18,6 +18,7 @@ from savh_jax.pictures.features.extractors import Extractor
 from savh_jax.pictures.features.settings import TextSettings
 from savh_jax.pictures.features.words import Vocabulary
 from savh_jax.pictures.lookup import Lookup, make_lookup
+from savh_jax.pictures.neighbors import widen
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.outputs import local_path
 from savh_jax.stored_models import model_as_tree, model_from_tree, with_method
@@ -102,7 +103,7 @@ class Snapshot:
         bits = np.unpackbits(codes[sample], axis=1, bitorder="little") * np.float32(2)
         bits -= bits.mean(axis=0)
         gram = bits.T @ bits + 0.01 * len(bits) * np.eye(bits.shape[1], dtype=np.float32)
-        return np.linalg.solve(gram, bits.T @ self.lookup.directions[sample].astype(np.float32))
+        return np.linalg.solve(gram, bits.T @ widen(self.lookup.directions[sample]))
 
 
 def index_archive(path: str | os.PathLike[str]) -> Archive:

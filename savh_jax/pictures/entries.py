@@ -73,7 +73,8 @@ class Entry(NamedTuple):
         is_new: whether the picture or its text came after the last fit.
         id: its id in the table, if it has one.
         columns: its cells in the table, each a text or a list of several.
-        is_carried: whether those and the text came under another name, or from another table.
+        is_carried: whether those and the text may have come under another name, or from another
+            table. Earlier formats did not record it.
     """
 
     folder: int
@@ -85,7 +86,7 @@ class Entry(NamedTuple):
     is_new: bool = True
     id: str = ""
     columns: Mapping[str, str | Sequence[str]] | None = None
-    is_carried: bool = False
+    is_carried: bool = True
 
 
 def as_columns(cells: Cells | None) -> dict[str, str | Sequence[str]] | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -18,11 +19,12 @@ from savh_jax.records import stored
 __all__ = ["Hits", "Keywords", "index_keywords"]
 
 # What a caption earns for a word, if it has it only ...
-_OTHER_FORM = 0.9  # with another ending, or other accents
+_OTHER_FORM = 0.9  # with another ending, other accents, or other hyphens
 _APART = 0.5  # as two ideographs that are not side by side
 _MAX_QUERY_WORDS = 1000
 _MAX_CORRECTED = 20  # each takes a pass over all words
 
+_HYPHENATED = re.compile(r"\b[a-z0-9]++(?:-[a-z0-9]++)++\b")
 _ACCENTS = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+")
 _SINGULARS = {
     **{"men": "man", "women": "woman", "children": "child", "people": "person", "feet": "foot"},
@@ -43,11 +45,13 @@ class Hits(NamedTuple):
         coverage: the share of the query's words that it has, rare words counting more.
         bm25: its BM25 score, as a share of the best.
         is_whole: whether the query is the caption, word for word.
+        knows_all: whether each of the query's words is in some caption, with no correction.
     """
 
     coverage: Float[np.ndarray, " n"]
     bm25: Float[np.ndarray, " n"]
     is_whole: Bool[np.ndarray, " n"]
+    knows_all: bool
 
 
 @stored("keywords")
@@ -76,6 +80,10 @@ class Keywords:
         return self.lines.tobytes().decode().split()
 
     @functools.cached_property
+    def _n_captioned(self) -> int:
+        return int(self.has_words.sum())
+
+    @functools.cached_property
     def _forms(self) -> dict[str, list[int]]:
         """The words that have each stem, by number."""
         forms = defaultdict(list)
@@ -85,7 +93,8 @@ class Keywords:
 
     def spellings(self, text: str) -> dict[str, str | None]:
         """For each word that no caption has in any form, the word to use in its place, if any."""
-        words = [w for w in dict.fromkeys(_query_words(text)) if self.words and not is_pair(w)]
+        words = list(dict.fromkeys(_query_words(text) if self.words else ()))
+        words = [word for word in words if not is_pair(word) and "-" not in word]
         absent = [
             w for w, stem in zip(words, _stems(words), strict=True) if stem not in self._forms
         ]
@@ -97,35 +106,41 @@ class Keywords:
         """Score every row. `None` if no caption has a word that matters."""
         written, spellings = _query_words(text), self.spellings(text)
         words = list(dict.fromkeys(spellings.get(word) or word for word in written))
-        n_rows, n_captioned = len(self.has_words), np.count_nonzero(self.has_words)
+        n_rows = len(self.has_words)
         coverage, bm25 = np.zeros((2, n_rows), np.float32)
         found, total = set(), 0.0
         # An ideograph counts through the pairs that it is in, so that half a name matches nothing.
         paired = {half for word in words if is_pair(word) for half in word}
         for word in words:
             rows, credits, scores = self._uses(word)
+            rarity = self._rarity(len(rows))
+            bm25[rows] += rarity * credits * scores
             if len(rows) and word not in paired:
-                rarity = np.log1p((n_captioned - len(rows) + 0.5) / (len(rows) + 0.5))
                 coverage[rows] += rarity * credits
                 total += rarity
                 found.add(word)
-            bm25[rows] += scores
         if not found or (_are_fillers(found) and not _are_fillers(words)):
             return None
         is_whole = np.zeros(n_rows, bool)
         is_whole[self.caption_rows[self.captions == _digest(written)]] = True
-        return Hits(coverage / np.float32(total), bm25 / bm25.max(), is_whole)
+        return Hits(coverage / np.float32(total), bm25 / bm25.max(), is_whole, not spellings)
+
+    def _rarity(self, n_rows: int) -> float:
+        """BM25's inverse document frequency."""
+        return math.log((self._n_captioned + 1) / (n_rows + 0.5))
 
     def _uses(self, word: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that have a word in some form, each once, with their credits and scores."""
+        """The rows that have a word in some form, each once, with their credits and scores.
+
+        The scores leave out the rarity, which is that of all the forms together.
+        """
         parts = [(np.zeros(0, np.int32), np.zeros(0), np.zeros(0))]
         forms = self._forms.get(_stems([word])[0], [])
         for number in sorted(forms, key=lambda number: self.words[number] != word):
             span = slice(*self.starts[number : number + 2])
-            # A rare form has a high BM25 score, which says nothing of the word that was asked for.
-            credit, scale = (1.0, 1.0) if self.words[number] == word else (_OTHER_FORM, 0.0)
-            rows = self.rows[span]
-            parts.append((rows, np.full(len(rows), credit), 1e-6 + scale * self.scores[span]))
+            rows, credit = self.rows[span], 1.0 if self.words[number] == word else _OTHER_FORM
+            scores = self.scores[span] / self._rarity(len(rows))
+            parts.append((rows, np.full(len(rows), credit), scores))
         if is_pair(word):
             rows = np.intersect1d(self._uses(word[0])[0], self._uses(word[1])[0])
             parts.append((rows, np.full(len(rows), _APART), np.zeros(len(rows))))
@@ -155,7 +170,7 @@ def index_keywords(texts: Sequence[str]) -> Keywords:
     numbers: dict[str, int] = {}
     documents, captions, caption_rows = [], list[int](), list[int]()
     for row, text in enumerate(texts):
-        lines = [words for line in text.split("\n") if (words := split_words(line, singles=True))]
+        lines = [words for line in text.split("\n") if (words := _split(line))]
         whole = [word for words in lines for word in words]
         documents.append([numbers.setdefault(word, len(numbers)) for word in whole])
         digests = {_digest(words) for words in [*lines, whole] if words}
@@ -165,7 +180,9 @@ def index_keywords(texts: Sequence[str]) -> Keywords:
     matrix = {"indptr": np.zeros(1, int), "indices": np.zeros(0, int), "data": np.zeros(0)}
     if numbers:
         captioned = list(filter(None, documents))
-        matrix = bm25s.BM25().build_index_from_ids(list(numbers.values()), captioned, False)
+        matrix = bm25s.BM25(method="lucene").build_index_from_ids(
+            list(numbers.values()), captioned, False
+        )
     return Keywords(
         has_words=has_words,
         lines=np.frombuffer("\n".join(numbers).encode(), np.uint8),
@@ -177,8 +194,14 @@ def index_keywords(texts: Sequence[str]) -> Keywords:
     )
 
 
+def _split(text: str) -> list[str]:
+    """The words, and each hyphenated one whole as well, so that "tshirt" finds "T-shirt"."""
+    compounds = _HYPHENATED.findall(text.lower()) if "-" in text else []
+    return split_words(text, singles=True) + compounds
+
+
 def _query_words(text: str) -> list[str]:
-    return split_words(text, singles=True)[:_MAX_QUERY_WORDS]
+    return _split(text)[:_MAX_QUERY_WORDS]
 
 
 def _are_fillers(words: Iterable[str]) -> bool:
@@ -190,8 +213,9 @@ def _stems(words: Sequence[str]) -> list[str]:
 
     plain = (w if w.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", w)) for w in words)
     # A stemmer must not be shared by threads, and takes microseconds to make.
-    return Stemmer("english", 0).stemWords([_SINGULARS.get(word, word) for word in plain])
+    return Stemmer("english", 0).stemWords([_SINGULARS.get(w, w.replace("-", "")) for w in plain])
 
 
 def _digest(words: Sequence[str]) -> int:
-    return int.from_bytes(hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest())
+    text = " ".join(word for word in words if "-" not in word)
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())

@@ -5,12 +5,12 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Float16, Int, UInt8
+from jaxtyping import Float, Int, Int16, UInt8
 
 from savh_jax.pictures.columns import Columns, index_columns
 from savh_jax.pictures.entries import Entry
 from savh_jax.pictures.keywords import Keywords, index_keywords
-from savh_jax.pictures.neighbors import as_directions, nearest_rows
+from savh_jax.pictures.neighbors import as_directions, nearest_rows, widen
 from savh_jax.records import stored
 
 __all__ = ["Lookup", "make_lookup"]
@@ -25,13 +25,13 @@ class Lookup:
     """The captions, cells and features, each arranged for searching.
 
     Attributes:
-        directions: each picture's features, at unit length.
+        directions: each picture's features, as `as_directions` gives them.
         neighbors: for each picture with no words, in order, the nearest pictures that have some.
     """
 
     keywords: Keywords
     columns: Columns
-    directions: Float16[np.ndarray, "n d"]
+    directions: Int16[np.ndarray, "n d"]
     neighbors: Int[np.ndarray, "uncaptioned k"]
 
     @property
@@ -42,7 +42,7 @@ class Lookup:
     @functools.cached_property
     def centre(self) -> Float[np.ndarray, " d"]:
         """The mean direction."""
-        return self.directions[self.sample].mean(axis=0, dtype=np.float32)
+        return widen(self.directions[self.sample]).mean(axis=0)
 
 
 def make_lookup(

@@ -28,6 +28,10 @@ def find_rows(contents: Contents, target: Target) -> list[int]:
         if rows := [row for row in names.get(name, ()) if contents.entries[row].folder == folder]:
             return rows
     named = names.get(text) or names.get(Path(text).as_posix()) or ids.get(text, [])
+    # Earlier formats kept no ids, but one that stood for a file is that file's stem.
+    if not (named or ids) and any(folder.captions for folder in contents.folders):
+        stems = [name for name in names if Path(name).stem == text]
+        named = names[stems[0]] if len(stems) == 1 else []
     inside = [
         row
         for folder, prefix in places

@@ -1,14 +1,15 @@
 """The two steps of every comparison of pictures: codes choose candidates, and features refine."""
 
 import numpy as np
-from jaxtyping import Float, Float16, Int, UInt8
+from jaxtyping import Float, Int, Int16, UInt8
 
 from savh_jax.progress import track
 from savh_jax.retrieval.index import build_index
 from savh_jax.retrieval.searching import search
 
-__all__ = ["as_directions", "nearest_rows", "unit"]
+__all__ = ["as_directions", "nearest_rows", "unit", "widen"]
 
+_ONE = 32767
 _VALUES_PER_BLOCK = 1 << 22
 _MAX_EXACT_PAIRS = 1 << 27  # up to here, comparing all pairs takes less time than compiling
 
@@ -19,18 +20,23 @@ def unit(vectors: Float[np.ndarray, "*n d"]) -> Float[np.ndarray, "*n d"]:
     return (wide / np.maximum(np.sqrt(np.vecdot(wide, wide)), 1e-300)[..., None]).astype("float32")
 
 
-def as_directions(features: Float[np.ndarray, "n d"]) -> Float16[np.ndarray, "n d"]:
-    """Unit-length features in half the memory, which moves a cosine by about 0.0001."""
-    directions = np.empty(features.shape, np.float16)
+def as_directions(features: Float[np.ndarray, "n d"]) -> Int16[np.ndarray, "n d"]:
+    """Unit-length features in half the memory. Fixed point widens far faster than float16."""
+    directions = np.empty(features.shape, np.int16)
     step = max(1, _VALUES_PER_BLOCK // features.shape[1])
     for first in range(0, len(features), step):
-        directions[first : first + step] = unit(features[first : first + step])
+        directions[first : first + step] = np.rint(_ONE * unit(features[first : first + step]))
     return directions
+
+
+def widen(directions: Int16[np.ndarray, "*n d"]) -> Float[np.ndarray, "*n d"]:
+    """Undo `as_directions`."""
+    return directions * np.float32(1 / _ONE)
 
 
 def nearest_rows(
     codes: UInt8[np.ndarray, "n bytes"],
-    directions: Float16[np.ndarray, "n d"],
+    directions: Int16[np.ndarray, "n d"],
     queries: Int[np.ndarray, " q"],
     among: Int[np.ndarray, " m"],
     k: int,
@@ -39,7 +45,7 @@ def nearest_rows(
     """For each of the rows `queries`, the `k` of `among` with the highest cosines, and those."""
     k, n_candidates = min(k, len(among)), min(n_candidates, len(among))
     rows, cosines = np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32)
-    vectors = directions[among].astype(np.float32)
+    vectors = widen(directions[among])
     is_exact = len(queries) * len(among) <= _MAX_EXACT_PAIRS
     index = None if is_exact else build_index(codes[among], n_bits=8 * codes.shape[1])
     step = max(
@@ -48,7 +54,7 @@ def nearest_rows(
     with track("Finding neighbours", len(queries)) as advance:
         for first in range(0, len(queries), step):
             block = slice(first, first + step)
-            own = directions[queries[block]].astype(np.float32)
+            own = widen(directions[queries[block]])
             if index is None:
                 similar = own @ vectors.T
                 found = np.broadcast_to(np.arange(len(among)), similar.shape)

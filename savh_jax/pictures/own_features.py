@@ -73,10 +73,11 @@ def add_rows(contents: Contents, new: OwnRows) -> tuple[Contents, Changes]:
         )
     sources = list(dict.fromkeys([*contents.folders, new.source]))
     entries, changes = list(contents.entries), Changes()
-    rows, places = [], []
+    names, rows, places = dict(contents.rows_by_name[0]), [], []
     for place, entry in enumerate(new.entries):
         entry = entry._replace(folder=sources.index(new.source))
-        (row,) = contents.rows_by_name[0].get(entry.name, [len(entries)])
+        # A row that was named by its id has its file's name once a folder is given.
+        (row,) = names.pop(entry.name, None) or names.pop(entry.id, [len(entries)])
         if row < len(entries) and np.array_equal(contents.features[row], new.features[place]):
             _redescribe(entries, row, entry, changes)
             continue

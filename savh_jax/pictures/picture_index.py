@@ -286,12 +286,14 @@ class PictureIndex:
     ) -> Changes:
         """Add rows of your own features, with no refit. The arguments are as for `index_features`.
 
-        A row with an id that is in the index replaces that one.
+        A row with an id that is in the index replaces that one. `folder` is by default the last.
         """
         with self._archive.locked():
             contents = self._read()
             if contents.extractor is not None:
                 raise ValueError("this index extracts its own features, so add a folder to it")
+            if folder is None and table is not None:
+                folder = contents.folders[-1].path or None
             numbered = (int(name) for name in contents.rows_by_name[0] if name.isdecimal())
             options = folder, id_column, text_column, max(numbered, default=-1) + 1
             rows = own_features.read_rows(features, table, *options)

@@ -13,18 +13,19 @@ from jaxtyping import Float, Int, UInt8
 from savh_jax.pictures.contents import Snapshot
 from savh_jax.pictures.keywords import Hits
 from savh_jax.pictures.lookup import Lookup
-from savh_jax.pictures.neighbors import unit
+from savh_jax.pictures.neighbors import unit, widen
 from savh_jax.retrieval.hamming import distance
 from savh_jax.retrieval.rerank import score_bits
 
 __all__ = ["Look", "Ranking", "rank"]
 
 # A caption with all of the query's words scores 1. These are the weights beside that.
-_BM25 = 0.02
-_LIKE_BEST_MATCHES = 0.1
+_BM25 = 0.04
+_LIKE_BEST_MATCHES = 0.08
 _LIKE_PICTURE = 1.0
-_MEANING = 0.5
+_MEANING = 3.0  # of words that the extractor embeds
 
+_CODES = 0.6  # their share of a likeness; features have the rest
 _N_BEST_MATCHES = 32
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 100, 2000
 
@@ -73,13 +74,18 @@ def rank(
         hits: how the captions match the query's words.
         meaning: those words in the pictures' feature space, if the extractor can put them there.
     """
-    words = _word_scores(index.lookup, hits)
-    evidence = []
+    words, evidence = np.zeros(len(index.contents.codes), np.float32), []
+    if hits is not None:
+        words = _word_scores(
+            index.lookup, hits, has_picture=picture is not None, has_meaning=meaning is not None
+        )
     if picture is not None:
         is_alone = hits is None and meaning is None
         evidence.append(_likeness(index, picture, _LIKE_PICTURE, nearest_first=is_alone))
     if meaning is not None:
-        evidence.append(_meaning(index, meaning))
+        evidence.append(
+            _meaning(index, meaning, _MEANING if picture is None else _LIKE_PICTURE / 2)
+        )
     if not evidence and words[allowed].any():
         best = _best_matches(index, words, allowed)
         evidence.append(_likeness(index, best, _LIKE_BEST_MATCHES, nearest_first=False))
@@ -91,21 +97,26 @@ def _combine(
 ) -> Ranking:
     n_candidates = max(k, np.clip(len(words) // 10, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
     rough = sum((part.rough for part in evidence), words)
-    rows = _highest(rough, allowed, n_candidates)
-    directions = index.lookup.directions[rows].astype(np.float32)
+    n_tied = np.count_nonzero(rough[allowed] == rough[allowed].max())  # codes often coincide
+    rows = _highest(rough, allowed, max(n_candidates, n_tied))
+    directions = widen(index.lookup.directions[rows])
     scores = sum((part.refine(rows, directions) for part in evidence), words[rows])
     order = np.argsort(-scores, kind="stable")[:k]
     distances = distance(index.contents.codes[rows[order]], evidence[0].code)
     return Ranking(rows[order], scores[order], distances)
 
 
-def _word_scores(lookup: Lookup, hits: Hits | None) -> Scores:
-    """A picture with no caption scores as its neighbours' captions do, on average."""
-    if hits is None:
-        return np.zeros(len(lookup.directions), np.float32)
-    scores = hits.coverage + _BM25 * hits.bm25
-    if lookup.neighbors.size:
-        scores[~lookup.keywords.has_words] = scores[lookup.neighbors].mean(axis=1)
+def _word_scores(lookup: Lookup, hits: Hits, *, has_picture: bool, has_meaning: bool) -> Scores:
+    """A picture with no caption has a word as far as its captioned neighbours agree on it."""
+    coverage, bm25 = hits.coverage.copy(), hits.bm25.copy()
+    if (near := lookup.neighbors.T).size:
+        without = ~lookup.keywords.has_words
+        coverage[without], bm25[without] = coverage.take(near).mean(0), bm25.take(near).max(0)
+    scores = coverage + _BM25 * bm25
+    if has_picture:
+        return scores
+    if has_meaning and hits.knows_all:  # it outweighs some of the words, but never all of them
+        return scores + 2 * _MEANING * np.add(coverage > 0.9999, hits.is_whole, dtype=np.float32)
     return scores + hits.is_whole
 
 
@@ -115,7 +126,7 @@ def _best_matches(index: Snapshot, words: Scores, allowed: Rows) -> Look:
     weights = np.exp(10 * (words[rows] - words[rows].max()))
     bits = np.unpackbits(index.contents.codes[rows], axis=1)
     code = np.packbits(weights @ bits > weights.sum() / 2)
-    return Look(code, unit(weights @ index.lookup.directions[rows].astype(np.float32)))
+    return Look(code, unit(weights @ widen(index.lookup.directions[rows])))
 
 
 def _likeness(index: Snapshot, look: Look, weight: float, *, nearest_first: bool) -> _Evidence:
@@ -130,8 +141,9 @@ def _likeness(index: Snapshot, look: Look, weight: float, *, nearest_first: bool
     usual_gap = max(1 - look.direction @ lookup.centre, 1e-3)
 
     def refine(rows: Rows, directions: np.ndarray) -> Scores:
-        gaps = np.square(directions - look.direction).sum(axis=1) / 2  # 1 − cosine, to the last bit
-        scores = weight * (agreement[rows] + 1 - gaps / usual_gap) / 2
+        differences = directions - look.direction[None]
+        gaps = np.vecdot(differences, differences) / 2  # 1 − cosine, with no cancellation
+        scores = weight * (_CODES * agreement[rows] + (1 - _CODES) * (1 - gaps / usual_gap))
         if nearest_first:  # a copy may have another code, but its features stand out
             scores += ((gaps.min() + 1e-9) / (gaps + 1e-9)) ** 64
         return scores
@@ -139,12 +151,12 @@ def _likeness(index: Snapshot, look: Look, weight: float, *, nearest_first: bool
     return _Evidence(look.code, weight * agreement, refine)
 
 
-def _meaning(index: Snapshot, direction: Float[np.ndarray, " d"]) -> _Evidence:
+def _meaning(index: Snapshot, direction: Float[np.ndarray, " d"], weight: float) -> _Evidence:
     """A text lies far from all pictures, so hashing it would not do. Decode the codes instead."""
     projection = index.decoder @ direction
     rough = score_bits(index.contents.codes, projection)
     rough -= rough.mean()
-    scale, usual = _MEANING / max(rough.max(), 1e-6), direction @ index.lookup.centre
+    scale, usual = weight / max(rough.max(), 1e-6), direction @ index.lookup.centre
     code = np.packbits(projection > 0, bitorder="little")
     return _Evidence(code, scale * rough, lambda _, found: scale * (found @ direction - usual))
 

@@ -121,7 +121,14 @@ class Scan:
             for name, text in zip(collection.names, collection.texts, strict=True):
                 advance(1)
                 cells = as_columns(collection.cells.get(name))
-                entry = Entry(number, name, text, id=collection.ids.get(name, ""), columns=cells)
+                entry = Entry(
+                    number,
+                    name,
+                    text,
+                    id=collection.ids.get(name, ""),
+                    columns=cells,
+                    is_carried=False,
+                )
                 path, is_listed = self.path_of(entry), name in collection.ids
                 owner = self.entries[self._rows[path]].folder if path in self._rows else number
                 if name in removed or path in self._seen:  # folders may be nested
@@ -138,8 +145,7 @@ class Scan:
         """Tell a table that went missing, or whose text is no longer found, from erased text."""
         if collection.has_text_source:
             return False
-        own = (entry for entry in self.entries if entry.folder == number and not entry.is_carried)
-        if (n_captions := sum(bool(entry.text) for entry in own)) > 1:
+        if (n_captions := sum(e.folder == number and bool(e.text) for e in self.entries)) > 1:
             warnings.warn(
                 f"found no text for {collection.folder} any more, so its {n_captions:,} pictures "
                 "keep theirs; to erase it all, give a table whose column of text is empty",

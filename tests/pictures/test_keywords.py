@@ -18,6 +18,8 @@ CAPTIONS = [
     "南京在东北以南",
     "红色的鞋",
     "part AB1234, photograph",
+    "T-shirt",
+    "tshirt",
 ]
 KEYWORDS = index_keywords(CAPTIONS)
 
@@ -39,6 +41,9 @@ def best(text):
         ("women running", [3]),
         ("cafe zurich", [3]),
         ("iphone 8", [5, 4]),
+        ("tshirts", [10, 11]),
+        ("t-shirt", [10, 11]),
+        ("ab-1234", [9]),
         ("blakc", [0, 1]),
         ("scraf", [1]),
         ("fotograph", [9]),

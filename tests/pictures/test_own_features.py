@@ -114,6 +114,11 @@ def test_an_embedded_text_finds_its_pictures_though_it_lies_far_from_all(index):
     ranking = rank(index._snapshot, np.arange(N), 10, meaning=text)
     cosines = neighbors.unit(vectors(range(N))) @ text
     assert set(ranking.rows) == set(np.argsort(-cosines)[:10])
+    # A caption with all of the words still comes first, but not one that only resembles them.
+    for words, is_first in (("model6", True), ("model6 zebra", False)):
+        hits = index._snapshot.lookup.keywords.search(words)
+        (first,) = rank(index._snapshot, np.arange(N), 1, hits=hits, meaning=text).rows
+        assert (first == 6) == is_first
 
 
 @pytest.mark.parametrize(
@@ -176,22 +181,23 @@ def test_with_no_table_rows_are_numbered(home):
 
 def test_a_folder_gives_rows_their_files(index, home):
     (home / "photos").mkdir()
-    (home / "photos/1400.jpg").touch()
+    (home / "photos/1004.jpg").touch()
     with pytest.warns(UserWarning, match="no picture for 1 row: 1401"):
-        index.add_features(vectors([400, 401]), table=table([400, 401]), folder="photos")
-    assert index.find(1400).path == home.resolve() / "photos/1400.jpg"
+        index.add_features(vectors([4, 401]), table=table([4, 401]), folder="photos")
+    assert index.add_features(vectors([5]), table=table([4])).changed == ["1004.jpg"]
+    assert (len(index), index.find(1004).path) == (N + 1, home.resolve() / "photos/1004.jpg")
 
 
 def test_parquet_holds_features_ids_and_columns(index):
-    rows = table([N]).assign(tags=[["a", "b"]], text="", features="lace")
+    rows = table([N]).assign(tags=[["a", "b\xa0c"]], text="", features="lace")
     index.add_features(vectors([N]), table=rows)
     frame = pd.read_parquet(index.export("all.parquet")[0])
     np.testing.assert_array_equal(np.stack(frame["features"]), vectors(range(N + 1)))
     np.testing.assert_array_equal(np.stack(frame["code"]), index.codes)
     assert frame["id"].tolist() == index.ids
     assert frame["table_code"][0] == "007"
-    assert (frame["tags"][N].tolist(), frame["table_features"][N]) == (["a", "b"], "lace")
-    assert rows_of(index.search(where={"tags": "b"})) == [N]
+    assert (frame["tags"][N].tolist(), frame["table_features"][N]) == (["a", "b\xa0c"], "lace")
+    assert rows_of(index.search(where={"tags": "b c"})) == [N]
 
 
 def test_reloading_is_one_step_for_threads_that_search(index):

@@ -34,7 +34,8 @@ def test_matches_come_best_first_with_the_distances_of_their_codes(index, home):
     assert {m.path: m.distance for m in found} == dict(zip(index.paths, distances, strict=True))
 
 
-def test_among_equal_codes_each_picture_finds_itself_first(index):
+def test_among_equal_codes_each_picture_finds_itself_first(index, monkeypatch):
+    monkeypatch.setattr("savh_jax.pictures.ranking._FEWEST_CANDIDATES", 1)
     tied = dataclasses.replace(index._contents, codes=np.zeros_like(index.codes))
     index._snapshot = dataclasses.replace(index._snapshot, contents=tied)
     assert [index.search(path, 1)[0].path for path in index.paths] == index.paths
