@@ -14,7 +14,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-FASHION = str(Path(os.environ.get("SAVH_DATA_DIR", "data")) / "fashion_dino.npz")
+DATA = Path(os.environ.get("SAVH_DATA_DIR", "data"))
+FASHION = str(DATA / "fashion_dino.npz")
 INDEX = "runs/emoji/index"
 
 
@@ -44,6 +45,7 @@ SUITE = [
     Benchmark("training", [[]], [[]], ("torch",)),
     Benchmark("extraction", [[]], [[]], ("torch", "transformers")),
     Benchmark("picture_index", [[INDEX]], [[INDEX]], (INDEX,)),
+    Benchmark("picture_search", [], [[str(DATA)]], (FASHION, str(DATA / "shop_pictures.zip"))),
     Benchmark("growth", [], [[]]),
     Benchmark("reading", [], [[]]),
 ]
