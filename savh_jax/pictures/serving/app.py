@@ -133,13 +133,13 @@ def make_app(index: PictureIndex, hosts: Collection[str], max_upload_bytes: int)
             raise HTTPException(404, f"the picture's file cannot be read: {error.reason}") from None
         return Response(data, media_type="image/jpeg", headers={"ETag": tag})
 
-    def page(request: Request) -> FileResponse:
-        name, kind = _PAGE[request.scope["route"].path]
-        return FileResponse(Path(__file__).with_name("page") / name, media_type=kind)
-
-    for route in _PAGE:
-        app.add_api_route(route, page, methods=["GET", "HEAD"], include_in_schema=False)
+    for route, (name, kind) in _PAGE.items():
+        app.add_route(route, functools.partial(_page_file, name, kind))
     return app
+
+
+def _page_file(name: str, kind: str, _: Request) -> FileResponse:
+    return FileResponse(Path(__file__).with_name("page") / name, media_type=kind)
 
 
 def _file(path: Path | None) -> tuple[Path, str]:

@@ -36,6 +36,7 @@ class Version:
         self._keys = _make_keys(index)
         self._rows = {key: row for row, key in enumerate(self._keys)}
         able, blank = index.describe(), np.zeros((1, 1), np.uint8)
+        self._has_captions = able["with_text"] > 0
         self.by_text = able["by_text"] and _warm_up(index, "text", "a")
         self.by_picture = able["by_picture"] and _warm_up(index, "picture", blank)
 
@@ -70,7 +71,7 @@ class Version:
             matches=list(map(self.as_found, matches[:k])),
             has_more=len(matches) > k,
             like=None if example is None else self.as_found(example),
-            spellings=self.index.spellings(words) if words else {},
+            spellings=self.index.spellings(words) if words and self._has_captions else {},
         )
 
     def _filters(self, pairs: Sequence[str]) -> dict[str, list[str]]:

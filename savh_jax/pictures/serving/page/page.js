@@ -40,12 +40,12 @@ function go(change, preview = history.state?.preview) {
   const next = query();
   change(next);
   history.pushState({ preview }, "", `?${next}`);
-  $("details").close();
-  scrollTo(0, 0);
+  if (!$("sidebar").contains(document.activeElement)) scrollTo(0, 0);
   restart();
 }
 
 function restart() {
+  $("details").close();
   $("text").value = query().get("text") ?? "";
   k = PAGE_SIZE;
   search();
