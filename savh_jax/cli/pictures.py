@@ -72,7 +72,10 @@ MethodName = Annotated[
     str | None,
     Option("--method", "-m", help="An unsupervised one of 'savh methods', or FILE.py:NAME."),
 ]
-Bits = Annotated[int | None, Option("--bits", "-b", help="The length of a code; at first 64.")]
+Bits = Annotated[
+    int | None,
+    Option("--bits", "-b", help="The length of a code; at first 64, or 256 with siglip."),
+]
 Seed = Annotated[int | None, Option(help="Decides every random choice.")]
 Train = Annotated[int | None, Option(help="The most pictures to fit on; at first 100,000.")]
 

@@ -20,6 +20,8 @@ from savh_jax.storage.archive import Archive
 
 __all__ = ["index_features", "index_pictures"]
 
+_SIGLIP_BITS = 256  # words are compared with features decoded from the codes, which takes more bits
+
 
 def index_pictures(
     folder: str | os.PathLike[str],
@@ -49,6 +51,8 @@ def index_pictures(
             the method's parameters (`n_bits=128`), and `n_train`, the most pictures to fit on.
     """
     feature_settings, method = take_settings(FeatureSettings, options), get_method(method)
+    if feature_settings.extractor == "siglip":
+        options.setdefault("n_bits", _SIGLIP_BITS)
     settings, archive = _settings(method, options), index_archive(out)
     archive.check_output(overwrite=overwrite)
     scan = Scan([], [])

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 import savh_jax as savh
 from savh_jax.pictures.serving import versions
 from savh_jax.pictures.serving.answers import Results, Summary
-from tests.pictures.features.samples import picture, write_pictures
+from tests.pictures.features.samples import picture, write_pictures, write_siglip
 from tests.pictures.serving.conftest import MARKUP, serving
 
 JSON = {"Content-Type": "application/json"}
@@ -228,3 +228,17 @@ def test_can_be_mounted_under_a_prefix(embeddings):
     with serving(site) as client:
         assert client.send("photos/page.js").headers["Content-Type"].startswith("text/javascript")
         assert client.send("photos/api/index").json["pictures"] == 60
+
+
+def test_pictures_with_no_captions_take_words_only_with_siglip(serve, tmp_path, embeddings):
+    write_siglip(tmp_path / "weights")
+    photos = write_pictures(tmp_path / "photos", range(2), None)
+    options = {"extractor": "siglip", "weights": tmp_path / "weights", "method": "sklsh"}
+    index = savh.index_pictures(photos, tmp_path / "siglip", **options)
+    assert index.model.n_bits == 256
+    results = serve(index).send("api/search", text="a red thing").json
+    assert (len(results["matches"]), results["spellings"]) == (6, {})
+
+    features = savh.open_index(embeddings).features
+    client = serve(savh.index_features(features, tmp_path / "own", method="sklsh", n_bits=16))
+    assert "cannot be searched by words" in client.send("api/search", text="red").json["error"]
