@@ -10,7 +10,15 @@ import numpy as np
 from savh_jax.checks import check_count
 
 # Importing these defines the record types that a stored model may name.
-from savh_jax.encoders import kernel, linear, network, nonlinear, sparse_coding, voting  # noqa: F401
+from savh_jax.encoders import (  # noqa: F401
+    kernel,
+    linear,
+    network,
+    nonlinear,
+    sparse_coding,
+    vocabulary,
+    voting,
+)
 from savh_jax.hosts import is_key, to_host
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.method import Method

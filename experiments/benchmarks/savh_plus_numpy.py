@@ -1,4 +1,4 @@
-"""savh-plus's default fit at 64 bits or more, in float32 NumPy and SciPy: the benchmark's peer.
+"""savh-plus's default fit past 5,000 rows, in float32 NumPy and SciPy: the benchmark's peer.
 
 It takes the same steps on the same sizes, with BLAS's symmetric products and work in place.
 """
@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import linalg, sparse, special
-from scipy.linalg import blas
 
 Matrix = np.ndarray
 Hash = Callable[[Matrix], Matrix]
-N_ANCHORS, N_NEIGHBORS, N_STEPS, BLOCK = 5000, 50, 40, 2048
+N_ANCHORS, N_NEIGHBORS, N_STEPS, BLOCK = 5000, 50, 30, 2048
 
 
 def unit(x: Matrix) -> Matrix:
@@ -34,26 +33,30 @@ def scaler(train: Matrix, *, words: bool) -> Hash:
     return lambda x: unit(unit(root(x) * weights) - mean)
 
 
+def centred(x: Matrix) -> Matrix:
+    return x - x.mean(axis=0)
+
+
 def components(x: Matrix, k: int) -> Matrix:
-    some = x[sample(len(x), 16_384)]
-    mean = some.mean(axis=0)
-    some -= mean
-    axes = np.ascontiguousarray(linalg.eigh(some.T @ some, driver="evd")[1][:, -k:])
-    return x @ axes - mean @ axes
+    x = centred(x)
+    return x @ np.ascontiguousarray(linalg.eigh(x.T @ x, driver="evd")[1][:, : -k - 1 : -1])
 
 
-def join(image: Matrix, text: Matrix) -> Matrix:
-    n = len(image)
-    text = text - text.mean(axis=0)
-    variances = np.mean(text**2, axis=0)
-    text /= np.sqrt(variances + 2 * variances.mean())
-    x = image - image.mean(axis=0)
-    influence = x @ linalg.inv(x.T @ x + (1 + n / 400) * np.eye(x.shape[1], dtype=np.float32))
-    leverage = np.einsum("ij,ij->i", influence, x)[:, None] + 1 / n
-    predicted = (influence @ (x.T @ text) - leverage * text) / (1 - leverage)
+def leave_one_out(x: Matrix, targets: Matrix, penalty: float) -> Matrix:
+    x = centred(x)
+    influence = x @ linalg.inv(x.T @ x + penalty * np.eye(x.shape[1], dtype=np.float32))
+    leverage = np.einsum("ij,ij->i", influence, x)[:, None] + 1 / len(x)
+    return (influence @ (x.T @ targets) - leverage * targets) / (1 - leverage)
+
+
+def weigh(image: Matrix, text: Matrix) -> tuple[Matrix, Matrix, float]:
+    n, variances = len(image), np.mean(text**2, axis=0)
+    text /= np.sqrt(variances + 2 * variances[:256].mean())
+    predicted = leave_one_out(image, text, 1 + n / 400)
 
     a, b = unit(text), unit(predicted)
-    z = np.einsum("ij,ij->i", a, b) * n / np.sqrt(np.sum((a.T @ a) * (b.T @ b)))
+    c, d = a[sample(n, 16_384)], b[sample(n, 16_384)]
+    z = np.einsum("ij,ij->i", a, b) * len(c) / np.sqrt(np.sum((c.T @ c) * (d.T @ d)))
     share = float(np.clip(np.sign(z).mean(), 1e-3, 1 - 0.5 / n))
     mean = max(z.mean() / share, 0)
     variance = max((np.mean(z**2) - 1 + share) / share - mean**2, 1)
@@ -64,37 +67,44 @@ def join(image: Matrix, text: Matrix) -> Matrix:
 
     cross = text.T @ predicted / n
     values, directions = linalg.eigh((cross + cross.T) / 2, driver="evd")
-    turn = directions * np.maximum(values, 0) ** 0.3
-    own, guess = unit(text @ turn), unit(predicted @ turn)
-    return np.hstack([image, (1.5 * worth) ** 0.5 * unit(guess + trust[:, None] * (own - guess))])
+    axes = (directions * np.maximum(values, 0) ** 0.3)[:, :-257:-1].copy()
+    text, predicted = text @ axes, predicted @ axes
+    own, guess = unit(text), unit(predicted)
+    visible = predicted[:, :128] / np.sqrt(np.vdot(text, text) / n)
+    return unit(guess + trust[:, None] * (own - guess)), visible, worth
 
 
 def neighbor_weights(points: Matrix) -> sparse.csr_array:
-    n, k = len(points), N_NEIGHBORS
-    cosines = points @ points.T
-    np.fill_diagonal(cosines, -2)
-    ids = np.argpartition(cosines, -k, axis=1)[:, -k:]
-    cosines = np.take_along_axis(cosines, ids, axis=1)
-    weights = np.exp(8 * (cosines - 1))
+    n, k, anchors = len(points), N_NEIGHBORS + 1, sample(len(points), N_ANCHORS)
+    ids, cosines, among = np.empty((n, k), int), np.empty((n, k), np.float32), points[anchors]
+    for rows in blocks(n):
+        products = points[rows] @ among.T
+        places = np.argpartition(products, -k, axis=1)[:, -k:]
+        ids[rows], cosines[rows] = anchors[places], np.take_along_axis(products, places, axis=1)
+    weights = np.exp(8 * (cosines - 1)) * (ids != np.arange(n)[:, None])
     weights /= np.sqrt(weights.sum(axis=1))[ids]
     weights[cosines < cosines.min(axis=1)[ids] - 5e-6] *= 0.05
     weights /= weights.sum(axis=1, keepdims=True)
     return sparse.csr_array((weights.ravel(), ids.ravel(), k * np.arange(n + 1)), shape=(n, n))
 
 
-def anchor_codes(points: Matrix, n_bits: int, rng: np.random.Generator) -> Matrix:
-    graph, start = neighbor_weights(points), unit(components(points, n_bits))
-    start = start @ linalg.polar(start.T @ rng.standard_normal(start.shape, np.float32))[0]
+def solve(graph: sparse.csr_array, subjects: Matrix, rng: np.random.Generator) -> Matrix:
+    (n, n_bits), start = subjects.shape, subjects
+    rotation = linalg.polar(start.T @ rng.standard_normal(start.shape, np.float32))[0]
+    for _ in range(20):
+        rotation = linalg.polar(start.T @ np.sign(start @ rotation))[0]
+    start = start @ rotation
     weight, beta, radius = 0.01 * N_NEIGHBORS * n_bits, float(np.log2(n_bits)), n_bits**0.5
     position, velocity, scale = radius * start, np.zeros_like(start), np.zeros_like(start[:, :1])
     for step in range(N_STEPS):
         relaxed = np.tanh((1 + 2 * step / N_STEPS) * position)
         lengths = np.linalg.norm(relaxed, axis=1, keepdims=True)
-        own, negatives = relaxed / lengths, rng.integers(len(points), size=256)
+        own, negatives = relaxed / lengths, rng.integers(n, size=256)
         nearness = np.exp(own @ (beta * own[negatives]).T)
         nearness[negatives, np.arange(256)] = 0
-        push = nearness @ own[negatives] / nearness.sum(axis=1, keepdims=True)
-        slope = (weight * (push - graph @ own) - start) / (1 + weight)
+        fine = nearness @ own[negatives] / nearness.sum(axis=1, keepdims=True) - graph @ own
+        coarse = own @ (6 / n * (own.T @ own)) - subjects @ (6 / n * (subjects.T @ own))
+        slope = (weight * (fine + coarse) - start) / (1 + weight)
         slope -= own * np.einsum("ij,ij->i", slope, own)[:, None]
         gradient = slope * (1 - relaxed**2) / lengths
         velocity += 0.2 * (gradient - velocity)
@@ -104,44 +114,63 @@ def anchor_codes(points: Matrix, n_bits: int, rng: np.random.Generator) -> Matri
     return np.sign(position)
 
 
-def kernel_hash(x: Matrix, codes: Matrix) -> Hash:
-    anchors = x[sample(len(x), N_ANCHORS)]
-    gamma, m = 3 / (2 * float(anchors.var(axis=0).sum())), len(anchors)
-    stretched = 2 * gamma * anchors
+def network_hash(x: Matrix, bits: Matrix, decay: float, rng: np.random.Generator) -> Hash:
+    mean, gain = x.mean(axis=0), x.var(axis=0).mean() ** -0.5
+    x, n_batches = gain * (x - mean), len(x) // 256
+    n_epochs, (d, hidden, n_bits) = (
+        max(3, round(1500 / n_batches)),
+        (x.shape[1], 768, bits.shape[1]),
+    )
+    shapes = [(d, (d, hidden)), (d, hidden), (hidden, (hidden, n_bits)), (hidden, n_bits)]
+    weights = [(rng.uniform(-1, 1, shape) / fan**0.5).astype(np.float32) for fan, shape in shapes]
+    first, first_bias, last, last_bias = weights
+    moments = [(np.zeros_like(w), np.zeros_like(w)) for w in weights]
+    order = np.concatenate([rng.permutation(len(x))[: 256 * n_batches] for _ in range(n_epochs)])
+    for done, rows in enumerate(order.reshape(-1, 256), 1):
+        batch = x[rows]
+        units = np.maximum(batch @ first + first_bias, 0)
+        error = units @ last + last_bias - bits[rows]
+        back = (error @ last.T) * (units > 0)
+        slopes = batch.T @ back, back.sum(axis=0), units.T @ error, error.sum(axis=0)
+        rate = 0.0025 * (1 + float(np.cos(np.pi * done / (n_epochs * n_batches))))
+        for w, slope, (velocity, scale) in zip(weights, slopes, moments, strict=True):
+            velocity *= 0.9
+            velocity += slope
+            scale *= 0.99
+            scale += np.square(slope, out=slope)
+            np.divide(velocity, np.sqrt(scale + 1e-16, out=slope), out=slope)
+            slope *= rate * (1 - 0.99**done) ** 0.5 / (1 - 0.9**done)
+            w *= 1 - rate * decay
+            w -= slope
+    return lambda rows: np.maximum(gain * (rows - mean) @ first + first_bias, 0) @ last + last_bias
 
-    def kernel(rows: Matrix) -> Matrix:  # every row has length 1
-        values = rows @ stretched.T
-        values -= 2 * gamma
-        return np.exp(values, out=values)
 
-    matrix, ridge, right = kernel(anchors).T, 0.05, codes
-    if len(x) > m:
-        matrix, ridge, right = 0.05 * matrix, 0.0, np.zeros_like(codes[:m])
-        for rows in blocks(len(x)):
-            values = kernel(x[rows])
-            matrix = blas.ssyrk(1.0, values.T, 1.0, matrix, lower=True, overwrite_c=True)
-            right += values.T @ codes[rows]
-    matrix[np.diag_indices(m)] += ridge + 1.2e-7 * m**0.5 * matrix.diagonal().max()
-    factor = linalg.cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
-    weights = linalg.cho_solve(factor, right, check_finite=False)
-    return lambda rows: kernel(rows) @ weights
-
-
-def fit(image: Matrix, text: Matrix, n_bits: int = 64, seed: int = 0) -> Hash:
-    """Learn both hash functions, and return the one that packs pictures into codes."""
-    image, text = image.astype(np.float32), text.astype(np.float32)
+def fit(image: Matrix, text: Matrix, seed: int = 0) -> Hash:
+    """Learn both hash functions of 64 bits, and return the one that packs pictures into codes."""
+    rng, image, text = (
+        np.random.default_rng(seed),
+        image.astype(np.float32),
+        text.astype(np.float32),
+    )
     scale = scaler(image, words=False)
     image, text = scale(image), scaler(text, words=True)(text)
-    joined = join(unit(components(image, 256)), components(text, 256))
-    anchors = sample(len(joined), N_ANCHORS)
-    points = unit(joined - joined[anchors].mean(axis=0))
-    voters = points[anchors]
-    lent = anchor_codes(voters, n_bits, np.random.default_rng(seed))
-    votes = [np.exp(20 * points[rows] @ voters.T) @ lent for rows in blocks(len(points))]
-    codes = np.sign(np.vstack(votes))
-    codes[anchors] = lent
-    kernel_hash(text[anchors], lent)
-    project = kernel_hash(image, codes)
+    pictures = unit(components(image, 256))
+    words, visible, worth = weigh(pictures, components(text, 512))
+    graph = neighbor_weights(unit(centred(np.hstack([pictures, (1.5 * worth) ** 0.5 * words]))))
+
+    variances = words.var(axis=0)
+    say = 1.5 * worth * (1 + worth * (variances.sum() ** 2 / np.sum(variances**2) - 1))
+    parts = [
+        weight**0.5 * unit(centred(graph @ (graph @ own[:, :128]) + 1.5 * seen[:, :128]))
+        for own, seen, weight in ((pictures, pictures, 1), (words, visible, float(say)))
+    ]
+    bits = solve(graph, unit(centred(components(np.hstack(parts), 64))), rng)
+
+    linalg.solve(text.T @ text + np.eye(text.shape[1], dtype=np.float32), text.T @ bits)
+    rows = sample(len(bits), 8192)
+    targets = centred(bits[rows])
+    noise = np.mean((targets - leave_one_out(pictures[rows], targets, 1.0)) ** 2)
+    project = network_hash(image, bits, min(float(noise / (targets.var() - noise)) ** 2, 3), rng)
 
     def encode(pictures: Matrix) -> Matrix:
         real = [project(scale(pictures[rows].astype(np.float32))) for rows in blocks(len(pictures))]

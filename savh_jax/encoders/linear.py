@@ -10,9 +10,13 @@ from jaxtyping import Array, Float
 from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import dot, rank_floor, safe_inverse
 from savh_jax.linalg.derivatives import without_derivative
+from savh_jax.linalg.rows import sum_row_blocks
 from savh_jax.records import record, stored
 
-__all__ = ["LinearEncoder", "Ridge", "factor_ridge", "mean_threshold"]
+__all__ = ["LinearEncoder", "Ridge", "factor_ridge", "mean_threshold", "wide_ridge"]
+
+_BLOCK_ROWS = 4096
+_CG_STEPS = 12
 
 
 @stored("linear")
@@ -30,6 +34,28 @@ class LinearEncoder:
 def mean_threshold(weights: Float[Array, "d n_bits"], mean: Float[Array, " d"]) -> LinearEncoder:
     """Cut each projection at its value for the training rows' `mean` (Eq. 30)."""
     return LinearEncoder(weights, dot(mean, weights))
+
+
+def wide_ridge(
+    features: Float[Array, "n d"], targets: Float[Array, "n k"], penalty: Array | float
+) -> Float[Array, "d k"]:
+    """A ridge regression whose cost is linear in the columns too, by conjugate gradients.
+
+    `penalty` is in units of a row's mean squared length. A few steps suffice for words, which are
+    nearly uncorrelated: scaled by its own use, a rare word converges as fast as a common one.
+    """
+    uses = jnp.sum(features**2, axis=0)[:, None]
+    ridge = penalty * uses.sum() / len(features)
+
+    def normal(weights: Array) -> Array:
+        def term(block: Array, fresh: Array) -> Array:
+            return dot(block.T, jnp.where(fresh[:, None], dot(block, weights), 0))
+
+        return sum_row_blocks(term, features, _BLOCK_ROWS) + ridge * weights
+
+    right = dot(targets.T, features).T
+    scale = safe_inverse(uses + ridge)
+    return jax.scipy.sparse.linalg.cg(normal, right, M=lambda x: scale * x, maxiter=_CG_STEPS)[0]
 
 
 class _Svd(NamedTuple):

@@ -29,7 +29,8 @@ class Unscaled:
 class UnitScaler:
     """`unit(unit(weights · x) − mean)` of `x = features − offset`, or of its root if `take_root`.
 
-    A row of zeros stays zero: it is a missing value, not a point that all such rows share.
+    A row of zeros stays zero: it is a missing value, not a point that all such rows share. So does
+    a row that has only columns of weight 0.
     """
 
     take_root: Bool[Array, ""]
@@ -48,7 +49,8 @@ class UnitScaler:
 
     def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n d"]:
         def scale(block: Array) -> Array:
-            present = jnp.any(_shifted(block, self.offset) != 0, axis=1, keepdims=True)
+            counts = (_shifted(block, self.offset) != 0) & (self.weights[None, :] != 0)
+            present = jnp.any(counts, axis=1, keepdims=True)
             return unit_rows(jnp.where(present, self.directions(block) - self.mean[None, :], 0))
 
         return map_row_blocks(scale, features, _BLOCK_ROWS)
@@ -70,9 +72,10 @@ def fit_scaler(
 
     With `preprocess="auto"`, pictures with no negative entry are taken as histograms and get a
     square root. `words` get the weight `log((1 + n) / (1 + df) + 0.5)` instead, where `df` counts
-    the rows that use the word; dense text, such as topics, thus gets equal weights. Before
-    either, columns that would drown the others are brought into line: see `outsized_columns`.
-    Features that are known to be `ordinary` are not searched for them.
+    the rows that use the word; dense text, such as topics, thus gets equal weights. A word that no
+    row uses gets 0, so that it cannot dilute the known words of a query. Before either, columns
+    that would drown the others are brought into line: see `outsized_columns`. Features
+    that are known to be `ordinary` are not searched for them.
     """
     if preprocess == "none":
         return Unscaled(features.shape[1])
@@ -90,7 +93,7 @@ def fit_scaler(
     n_present, n_using = sum_row_blocks(count, features, _BLOCK_ROWS)
     if words:
         take_root = jnp.array(False)
-        weights = gains * jnp.log((1 + n_present) / (1 + n_using) + 0.5)
+        weights = gains * jnp.log((1 + n_present) / (1 + n_using) + 0.5) * (n_using > 0)
     else:
         take_root = jnp.all(non_negative | (gains < 1))
         weights = jnp.where(take_root, signed_root(gains), gains)

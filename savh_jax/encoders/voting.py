@@ -1,7 +1,7 @@
-"""A hash function for short codes, in which the likeliest neighbours vote on each bit.
+"""A hash function in which the likeliest neighbours vote on each bit.
 
-Bits that are predicted one at a time can add up to a code that no neighbour has. In a short code, a
-few such bits are enough to land among strangers.
+Bits that are predicted one at a time can add up to a code that no neighbour has. In a short code,
+or with weak features, such bits are enough to land among strangers.
 """
 
 import jax.numpy as jnp
@@ -12,13 +12,13 @@ from savh_jax.linalg.basics import dot, unit_rows
 from savh_jax.linalg.rows import map_row_blocks
 from savh_jax.records import record, stored
 
-__all__ = ["VotingEncoder", "vote"]
+__all__ = ["VotingEncoder"]
 
 _SHARPNESS = 20.0
 _BLOCK_ROWS = 1024
 
 
-def vote(
+def _vote(
     points: Float[Array, "n r"], voters: Float[Array, "m r"], codes: Float[Array, "m n_bits"]
 ) -> Float[Array, "n n_bits"]:
     """The mean of the voters' codes, weighted by nearness. Points and voters have length 1."""
@@ -38,7 +38,7 @@ class VotingEncoder:
     Attributes:
         predictor: gives the `n_bits` bits, then a position among the voters.
         voters: the anchors' positions.
-        codes: the anchors' bits, as ±1.
+        codes: the anchors' bits, as ±1 times the weight of the vote.
     """
 
     predictor: KernelEncoder
@@ -48,4 +48,4 @@ class VotingEncoder:
     def __call__(self, features: Float[Array, "n d"]) -> Float[Array, "n n_bits"]:
         n_bits = self.codes.shape[1]
         bits, position = jnp.split(self.predictor(features), [n_bits], axis=1)
-        return n_bits**0.5 * unit_rows(bits) + vote(unit_rows(position), self.voters, self.codes)
+        return n_bits**0.5 * unit_rows(bits) + _vote(unit_rows(position), self.voters, self.codes)

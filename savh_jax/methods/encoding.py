@@ -14,6 +14,7 @@ from savh_jax.encoders.bits import pack_bits
 from savh_jax.encoders.columns import SelectedColumns
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.model import Encoder, Model
+from savh_jax.notices import warn_naming
 from savh_jax.progress import track
 from savh_jax.tracing.cache import recent, shapes_of
 
@@ -37,18 +38,25 @@ def encode(model: Model, features: Any, *, modality: str = "image") -> Any:
     Args:
         model: from `fit` or `load`.
         features: `(n, d)` features like those that the model was fitted on; dense or sparse.
-        modality: `"image"`, or `"text"` if the model learned a hash function for text.
+        modality: `"image"`, or `"text"` if the model learned a hash function for text. A warning
+            names the texts that have no word that it knows. savh-plus projects those to all zeros.
     """
     return _apply(model, features, modality, packed=True)
 
 
-def _hash(scaler: Encoder, encoder: Encoder, features: Array, *, packed: bool) -> Array:
+def _hash(
+    scaler: Encoder, encoder: Encoder, features: Array, *, packed: bool
+) -> tuple[Array, Array]:
+    """The codes or projections, and whether each row held anything that the model knows."""
     with jax.default_matmul_precision("highest"):
-        real = encoder(scaler(features))
-    return pack_bits(real) if packed else real
+        scaled = scaler(features)
+        real = encoder(scaled)
+    return (pack_bits(real) if packed else real), (scaled != 0).any(axis=1) & (real != 0).any(
+        axis=1
+    )
 
 
-def _compiled_hash(model: Model, parts: Any, *, packed: bool) -> Callable[..., Array]:
+def _compiled_hash(model: Model, parts: Any, *, packed: bool) -> Callable[..., Any]:
     return recent(
         f"encoding by {model.method}",
         (shapes_of(parts), packed),
@@ -74,7 +82,7 @@ def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
             f"but these rows have {width:,}"
         )
     if traced:
-        return _hash(*parts, matrix.astype(float_dtype()), packed=packed)
+        return _hash(*parts, matrix.astype(float_dtype()), packed=packed)[0]
 
     if isinstance(parts[0], SelectedColumns):  # only those columns are ever made dense
         matrix, parts = matrix[:, np.asarray(parts[0].columns)], (parts[0].scaler, parts[1])
@@ -88,6 +96,10 @@ def _apply(model: Model, features: Any, modality: str, *, packed: bool) -> Any:
                 block = np.pad(block, ((0, size - len(block)), (0, 0)))
             blocks.append(hash_block(*parts, block))
             if len(blocks) > _BLOCKS_IN_FLIGHT:  # dispatch runs ahead, and holds its inputs
-                blocks[-_BLOCKS_IN_FLIGHT] = np.asarray(blocks[-_BLOCKS_IN_FLIGHT])
+                blocks[-_BLOCKS_IN_FLIGHT] = jax.device_get(blocks[-_BLOCKS_IN_FLIGHT])
             advance(size)
-    return np.concatenate(blocks)[:n_rows]
+    result, is_known = (np.concatenate(part)[:n_rows] for part in zip(*blocks, strict=True))
+    if modality == "text":
+        message = "no known word, and so no meaningful code, in {}"
+        warn_naming(message, "text", [f"row {row}" for row in np.flatnonzero(~is_known)])
+    return result

@@ -33,9 +33,10 @@ SAVH = Method(
 
 SAVH_PLUS = Method(
     name="savh-plus",
-    summary="SAVH with weighed text, contrastive codes and a kernel hash function; needs no tuning",
+    summary="SAVH with weighed text, and codes that hold at every depth; needs no tuning",
     params=SavhPlusParams,
     learn=plus.learn,
     check=check_sizes,
     encodes_text=True,
+    revision=2,
 )

@@ -30,3 +30,12 @@ def test_principal_components_match_the_svd(width):
     found = np.asarray(jax.jit(principal_components, static_argnums=1)(jnp.asarray(x), 5))
     np.testing.assert_allclose(np.linalg.norm(found, axis=0), values[:5], rtol=1e-3)
     assert subspace_angles(found, left[:, :5]).max() < 1e-3
+
+
+def test_principal_components_see_a_column_that_one_row_of_many_uses():
+    x = np.zeros((20_000, 2), np.float32)
+    x[:, 0] = np.random.default_rng(0).standard_normal(len(x))
+    unsampled = np.setdiff1d(np.arange(len(x)), sample_rows(len(x), 19_999))
+    x[unsampled, 1] = 1000
+    first = np.asarray(principal_components(jnp.asarray(x), 1))[:, 0]
+    assert abs(first[unsampled[0]]) == pytest.approx(1000, rel=1e-3)

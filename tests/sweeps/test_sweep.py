@@ -127,7 +127,7 @@ def test_the_chunk_follows_the_memory_at_hand(monkeypatch):
         ({"n_bits": [8, 128]}, {}, "n_bits is 128"),
         ({"lam": range(10**6), "eta": range(10**6)}, {}, "= 1,000,000,000,000 points"),
         ({}, {"task": "text-to-image"}, "encodes text"),
-        ({"alpha": [1, 2], "rho": [1, 2]}, {"method": "savh-plus"}, "alpha and rho would have no"),
+        ({"mu": [1, 2], "rho": [1, 2]}, {"method": "savh-plus"}, "mu and rho would have no"),
         ({"eta": [1, 2]}, {"use_text": False}, "eta would have no effect on the method 'savh'"),
         ({"mu": [None, 2]}, {"solver": "spectral"}, "mu would have no effect"),
         ({}, {"validate": "mAP"}, "did you mean 'map'"),

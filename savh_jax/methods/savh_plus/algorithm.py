@@ -4,21 +4,24 @@ import dataclasses
 import functools
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxtyping import Array, Float
 
+from savh_jax.encoders.bits import signs
 from savh_jax.linalg.basics import unit_rows
+from savh_jax.linalg.principal import principal_components
 from savh_jax.methods.model import Fitted
 from savh_jax.methods.savh.algorithm import rotate, topic_laplacian, visual_laplacian
 from savh_jax.methods.savh.problem import Problem, join_features
 from savh_jax.methods.savh.solving import solve_savh
 from savh_jax.methods.savh_plus import hashing
-from savh_jax.methods.savh_plus.anchors import contrastive_codes
 from savh_jax.methods.savh_plus.params import SwitchedParams
-from savh_jax.methods.savh_plus.weighing import fuse, reduce, weigh
+from savh_jax.methods.savh_plus.solving import solve_contrastive
+from savh_jax.methods.savh_plus.subjects import VIEW_WIDTH, View
+from savh_jax.methods.savh_plus.weighing import fuse, reduce_pictures, views_of, weigh
 
-__all__ = ["learn"]
+__all__ = ["Joined", "join", "learn"]
 
 
 def learn(
@@ -28,14 +31,14 @@ def learn(
     side: Mapping[str, Array] = MappingProxyType({}),
 ) -> Fitted:
     """Join the modalities, find codes for the training rows, and learn to predict them."""
-    # First, so that a sweep factors each kernel once for each of its own weights.
-    encodes_text = params.encode_text and text is not None
-    text_kernel = hashing.factor_text_kernel(params, text) if encodes_text else None
+    # First, so that a sweep factors the text's kernel once for each of its own weights.
+    text_hash = hashing.text_hash(params, text) if params.encode_text and text is not None else None
 
-    features, worths = _join(params, image, text, side)
+    pictures = reduce_pictures(image)
+    features, views, worths = join(params, image, pictures, text, side)
 
     if params.solver == "contrastive":
-        codes, info, warnings = contrastive_codes(params, features)
+        codes, info, warnings = solve_contrastive(params, features, views)
     else:
         own = dataclasses.replace(params, n_neighbors=params.neighbors_among(len(image)))
         topics = None if text is None else topic_laplacian(own, text)
@@ -43,22 +46,37 @@ def learn(
         codes, info, warnings = solve_savh(own, problem)
         codes = rotate(own, codes)
 
-    positions = hashing.voting_positions(params, features)
-    encoders = {"image": hashing.image_hash(params, image, codes, positions)}
-    if text_kernel is not None:
-        encoders["text"] = hashing.text_hash(params, text_kernel, codes, positions)
-    return Fitted(encoders, info | worths, warnings=warnings)
+    positions = hashing.voting_positions(features)
+    noise = hashing.noise_to_signal(pictures, signs(codes))
+    encoders = {"image": hashing.image_hash(params, image, codes, positions, noise)}
+    if text_hash is not None:
+        encoders["text"] = text_hash(signs(codes), positions)
+    return Fitted(encoders, info | worths | {"noise_to_signal": noise}, warnings=warnings)
 
 
-def _join(
-    params: SwitchedParams, image: Array, text: Array | None, side: Mapping[str, Array]
-) -> tuple[Array, dict[str, Any]]:
-    """The matrix that the codes must explain, and what each modality was found to be worth."""
+class Joined(NamedTuple):
+    """The matrix that the codes must explain, its views, and what each modality is worth."""
+
+    features: Float[Array, "n width"]
+    views: list[View]
+    worths: dict[str, Any]
+
+
+def join(
+    params: SwitchedParams,
+    image: Array,
+    pictures: Array,
+    text: Array | None,
+    side: Mapping[str, Array],
+) -> Joined:
+    """Join text and side information to the `image` features, of which `pictures` are the gist."""
     if params.weighting == "fixed":
-        join = functools.partial(join_features, eta=params.eta)
-        return functools.reduce(join, [text, *side.values()], image), {}
+        append = functools.partial(join_features, eta=params.eta)
+        features = functools.reduce(append, [text, *side.values()], image)
+        whole = unit_rows(principal_components(features, VIEW_WIDTH))
+        return Joined(features, [View(whole, whole, 1.0)], {})
     others = {f"side_{name}": matrix for name, matrix in side.items()} | {"text": text}
-    pictures = unit_rows(reduce(image))
-    weighed = {name: weigh(pictures, reduce(x)) for name, x in others.items() if x is not None}
+    weighed = {name: weigh(pictures, x) for name, x in others.items() if x is not None}
     worths = {f"{name}_worth": other.worth for name, other in weighed.items()}
-    return fuse(pictures, weighed, params.eta), worths
+    parts = pictures, list(weighed.values()), params.eta
+    return Joined(fuse(*parts), views_of(*parts), worths)

@@ -1,15 +1,20 @@
-"""Codes that keep neighbours together, by a contrastive form of Eq. 10's graph term.
+"""Codes whose distances hold at two scales: between neighbours, and between subjects.
 
-Eq. 10 draws neighbours together, and keeps the codes from collapsing by making the bits orthogonal.
-That spends a short code on the few directions of largest variance. Here each code is instead pushed
-away from whichever other codes are near it, so groups of neighbours spread over the whole cube.
+It is Eq. 10 with each graph term put another way. With `uᵢ` a relaxed code of length 1, `sᵢ` its
+start, `P` the neighbour weights and `cᵢ` the row's subject, row `i` costs
 
-With `uᵢ` a relaxed code of length 1, `sᵢ` its start and `P` the neighbour weights, row `i` costs
+    −uᵢ·sᵢ + weight · (fine + alpha · coarse)
 
-    −uᵢ·sᵢ + weight · ( log meanⱼ exp(β uᵢ·uⱼ) / β − Σⱼ Pᵢⱼ uᵢ·uⱼ )
+    fine    = log meanⱼ exp(β uᵢ·uⱼ) / β − Σⱼ Pᵢⱼ uᵢ·uⱼ
+    coarse  = 3 meanⱼ (uᵢ·uⱼ − cᵢ·cⱼ)²
 
-The mean is over a sample of rows, so a step is linear in the rows. A longer code has room for finer
-groups, so `β` grows with the number of bits.
+The fine term draws a code to its neighbours' and pushes it from other codes that are near, which
+orders the top of a ranking. Alone it would spread the groups evenly over the cube, and all larger
+distances would be alike. The coarse term holds those distances to the subjects' cosines.
+
+A step is linear in the rows. The fine term's mean is over a sample, and the coarse term's, over all
+rows, follows from two small Gram matrices. A longer code has room for finer groups, so `β` grows
+with the number of bits.
 """
 
 from typing import NamedTuple
@@ -21,100 +26,112 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from savh_jax.encoders.bits import signs
-from savh_jax.graphs.neighbors import nearest_neighbors
 from savh_jax.linalg.basics import Scalar, dot, unit_rows
-from savh_jax.linalg.sparse import SparseRows, sparse_product
+from savh_jax.linalg.rows import map_row_blocks
+from savh_jax.methods.savh_plus.neighborhoods import Neighborhoods
 
-__all__ = ["Neighborhoods", "draw_negatives", "neighborhoods", "objective", "refine"]
+__all__ = ["Info", "Problem", "State", "codes", "costs", "draw_negatives", "init", "step"]
 
-_NEIGHBOR_SHARPNESS = 8.0
-_ONE_SIDED_WEIGHT = 0.05
 _BETA_RANGE = (5.0, 8.0)
+_COARSE_SCALE = 3.0
 _N_NEGATIVES = 256
 _STEP_SIZE = 0.2
 _MOMENTUM, _SCALE_MEMORY = 0.8, 0.95
 _FIRST_GAIN, _LAST_GAIN = 1.0, 3.0
+_BLOCK_ROWS = 2048
 
 
-class Neighborhoods(NamedTuple):
-    """`P`: row `i` has `weights[i]`, which sum to 1, at `ids[i]`."""
+class Problem(NamedTuple):
+    """The objective's data. The rows of `start` and of `subjects` have length 1."""
 
-    weights: Float[Array, "n k"]
-    ids: Int[Array, "n k"]
-
-    def average(self, values: Float[Array, "n width"]) -> Float[Array, "n width"]:
-        """`P @ values`."""
-        n, k = self.ids.shape
-        row_starts = k * jnp.arange(n + 1, dtype=self.ids.dtype)
-        return sparse_product(
-            SparseRows(self.weights.ravel(), self.ids.ravel(), row_starts), values
-        )
+    start: Float[Array, "n n_bits"]
+    graph: Neighborhoods
+    subjects: Float[Array, "n r"]
+    weight: Scalar
+    alpha: Scalar
 
 
-def neighborhoods(points: Float[Array, "n d"], k: int) -> Neighborhoods:
-    """Weigh the `k` nearest neighbours of points of length 1.
+class State(NamedTuple):
+    """A relaxed code is `tanh(gain · position)`. The rest is Adam's, with one scale a row."""
 
-    A member of a small group has strangers among its `k` nearest, which would draw it into a larger
-    group. So a neighbour counts for less if it is distant, if it has many close neighbours of its
-    own, or if it does not list this point in return.
-    """
-    distances, ids = nearest_neighbors(points, k)
-    closeness = jnp.exp(-_NEIGHBOR_SHARPNESS / 2 * distances)
-    mutual = distances <= distances.max(axis=1)[ids] + 1e-5
-    weights = closeness * lax.rsqrt(closeness.sum(axis=1))[ids]
-    weights = jnp.where(mutual, weights, _ONE_SIDED_WEIGHT * weights)
-    return Neighborhoods(weights / weights.sum(axis=1, keepdims=True), ids)
+    position: Float[Array, "n n_bits"]
+    velocity: Float[Array, "n n_bits"]
+    scale: Float[Array, "n 1"]
+    key: PRNGKeyArray
+    n_done: Int[Array, ""]
 
 
-def draw_negatives(key: PRNGKeyArray, n_rows: int, n_steps: int) -> Int[Array, "n_steps s"]:
-    """The rows that repel the others at each step: a sample, or all if there are few."""
+class Info(NamedTuple):
+    """The mean cost of a row, and its two terms before they are weighed."""
+
+    objective: Float[Array, ""]
+    fine: Float[Array, ""]
+    coarse: Float[Array, ""]
+
+
+def init(problem: Problem, key: PRNGKeyArray) -> State:
+    """Begin at the problem's start. `key` decides which rows repel at each step."""
+    position = problem.start.shape[1] ** 0.5 * problem.start
+    zeros = jnp.zeros_like(position)
+    return State(position, zeros, zeros[:, :1], key, jnp.int32(0))
+
+
+def step(problem: Problem, state: State, n_steps: int) -> tuple[State, Info]:
+    """One of `n_steps`. Positions stay on a sphere and the gain rises, so codes end near ±1."""
+    n, n_bits = state.position.shape
+    n_done = state.n_done.astype(state.position.dtype)
+    gain = _FIRST_GAIN + (_LAST_GAIN - _FIRST_GAIN) * n_done / max(n_steps, 1)
+    relaxed = jnp.tanh(gain * state.position)
+    negatives = draw_negatives(jax.random.fold_in(state.key, state.n_done), n)
+    info, slope = costs(problem, relaxed, negatives)
+
+    gradient = slope * (1 - relaxed**2) / (1 + problem.weight)
+    size = jnp.mean(gradient**2, axis=1, keepdims=True)
+    velocity = state.velocity + (1 - _MOMENTUM) * (gradient - state.velocity)
+    scale = state.scale + (1 - _SCALE_MEMORY) * (size - state.scale)
+    move = velocity * lax.rsqrt(scale / (1 - _SCALE_MEMORY ** (n_done + 1)) + 1e-12)
+    position = n_bits**0.5 * unit_rows(state.position - _STEP_SIZE * move)
+    return State(position, velocity, scale, state.key, state.n_done + 1), info
+
+
+def codes(problem: Problem, state: State) -> Float[Array, "n n_bits"]:
+    """A state's bits, as ±1. With no weight the start is the optimum, which Adam only circles."""
+    return signs(jnp.where(problem.weight > 0, state.position, problem.start))
+
+
+def draw_negatives(key: PRNGKeyArray, n_rows: int) -> Int[Array, " s"]:
+    """The rows that repel the others: a sample, or all if there are few."""
     if n_rows <= _N_NEGATIVES:
-        return jnp.tile(jnp.arange(n_rows, dtype=jnp.int32), (n_steps, 1))
-    return (jax.random.bits(key, (n_steps, _N_NEGATIVES), jnp.uint32) % n_rows).astype(jnp.int32)
+        return jnp.arange(n_rows, dtype=jnp.int32)
+    return (jax.random.bits(key, (_N_NEGATIVES,), jnp.uint32) % n_rows).astype(jnp.int32)
 
 
-def objective(
-    codes: Float[Array, "n n_bits"],
-    start: Float[Array, "n n_bits"],
-    graph: Neighborhoods,
-    weight: Scalar,
-    negatives: Int[Array, " s"],
-) -> Float[Array, ""]:
-    """The mean cost of a row. Its gradient moves each row with the others held still."""
-    n, n_bits = codes.shape
+def costs(
+    problem: Problem, relaxed: Float[Array, "n n_bits"], negatives: Int[Array, " s"]
+) -> tuple[Info, Float[Array, "n n_bits"]]:
+    """The mean costs, and the slope of each row's own cost with the other rows held still."""
+    n, n_bits = relaxed.shape
     beta = float(np.clip(np.log2(n_bits), *_BETA_RANGE))
-    own = codes * lax.rsqrt(jnp.sum(codes**2, axis=1, keepdims=True) + 1e-6)
-    others = lax.stop_gradient(own)
-    nearness = jnp.exp(beta * dot(own, others[negatives].T))
-    crowding = jnp.where(jnp.arange(n)[:, None] == negatives[None, :], 0, nearness).mean(axis=1)
-    pull = start + weight * graph.average(others)
-    return (weight * jnp.log(crowding).sum() / beta - jnp.sum(own * pull)) / n
+    others, subjects = _directions(relaxed), problem.subjects
+    repelling = others[negatives]
+    among_codes, across = dot(others.T, others) / n, dot(subjects.T, others) / n
+    unreached = jnp.sum((dot(subjects.T, subjects) / n) ** 2)
+
+    def total(relaxed: Array, rows: Array, start: Array, pull: Array, subject: Array) -> tuple:
+        own = _directions(relaxed)
+        nearness = jnp.exp(beta * dot(own, repelling.T))
+        crowding = jnp.where(rows[:, None] == negatives[None, :], 0, nearness).mean(axis=1)
+        fine = jnp.log(crowding) / beta - jnp.sum(own * pull, axis=1)
+        misfit = jnp.sum(own * (dot(own, among_codes) - 2 * dot(subject, across)), axis=1)
+        coarse = _COARSE_SCALE * (misfit + unreached)
+        cost = problem.weight * (fine + problem.alpha * coarse) - jnp.sum(own * start, axis=1)
+        return cost.sum(), Info(cost, fine, coarse)
+
+    rows = jnp.arange(n, dtype=negatives.dtype)
+    inputs = relaxed, rows, problem.start, problem.graph.average(others), subjects
+    slope, each = map_row_blocks(lambda x: jax.grad(total, has_aux=True)(*x), inputs, _BLOCK_ROWS)
+    return jax.tree.map(jnp.mean, each), slope
 
 
-def refine(
-    start: Float[Array, "n n_bits"],
-    graph: Neighborhoods,
-    weight: Scalar,
-    negatives: Int[Array, "n_steps s"],
-) -> Float[Array, "n n_bits"]:
-    """Lower `objective` from a `start` whose rows have length 1, and return codes of ±1.
-
-    A relaxed code is `tanh(gain · y)`, where `y` stays on a sphere and the gain rises, so that the
-    codes end close to their signs. The steps are Adam's, with one scale for each row.
-    """
-    radius, n_steps = start.shape[1] ** 0.5, len(negatives)
-
-    def step(carry: tuple, inputs: tuple) -> tuple[tuple, None]:
-        (position, velocity, scale), (done, repelling) = carry, inputs
-        gain = _FIRST_GAIN + (_LAST_GAIN - _FIRST_GAIN) * done / max(n_steps, 1)
-        relaxed = jnp.tanh(gain * position)
-        slope = jax.grad(objective)(relaxed, start, graph, weight, repelling)
-        gradient = slope * (1 - relaxed**2) * (len(start) / (1 + weight))
-        velocity += (1 - _MOMENTUM) * (gradient - velocity)
-        scale += (1 - _SCALE_MEMORY) * (jnp.mean(gradient**2, axis=1, keepdims=True) - scale)
-        move = velocity * lax.rsqrt(scale / (1 - _SCALE_MEMORY ** (done + 1)) + 1e-12)
-        return (radius * unit_rows(position - _STEP_SIZE * move), velocity, scale), None
-
-    carry = (radius * start, jnp.zeros_like(start), jnp.zeros_like(start[:, :1]))
-    (position, _, _), _ = lax.scan(step, carry, (jnp.arange(n_steps, dtype=start.dtype), negatives))
-    return signs(jnp.where(weight > 0, position, start))
+def _directions(relaxed: Float[Array, "n n_bits"]) -> Float[Array, "n n_bits"]:
+    return relaxed * lax.rsqrt(jnp.sum(relaxed**2, axis=1, keepdims=True) + 1e-6)

@@ -1,66 +1,97 @@
-"""From the training rows' codes to hash functions for pictures and for text."""
+"""From the training rows' codes to hash functions for pictures and for text.
 
-from typing import Any
+While every row can be an anchor, both are kernel regressions, which keep each row's own code. Past
+that, a kernel would be large, and blind to words that no anchor uses. Pictures then get a small
+network, and text a weight for every word and bit.
 
-import jax
+How far the pictures decide the codes is measured first, as a ratio of noise to signal. With much
+noise, a network would learn each row's text by heart, so its weights decay faster. A kernel would
+predict a blur of many codes, so the likeliest anchors get a larger vote.
+"""
+
+from collections.abc import Callable
+
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from savh_jax.encoders.bits import signs
 from savh_jax.encoders.kernel import KernelRidge, factor_kernel_ridge
-from savh_jax.encoders.linear import factor_ridge, mean_threshold
+from savh_jax.encoders.linear import factor_ridge, mean_threshold, wide_ridge
+from savh_jax.encoders.vocabulary import KnownWords
 from savh_jax.encoders.voting import VotingEncoder
-from savh_jax.linalg.basics import unit_rows
+from savh_jax.linalg.basics import Scalar, unit_rows
 from savh_jax.linalg.principal import principal_components
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.model import Encoder
-from savh_jax.methods.savh_plus.params import SwitchedParams
+from savh_jax.methods.savh_plus.params import USUAL_XI, SwitchedParams
+from savh_jax.methods.savh_plus.weighing import leave_one_out
 
-__all__ = ["factor_text_kernel", "image_hash", "text_hash", "voting_positions"]
+__all__ = ["image_hash", "noise_to_signal", "text_hash", "voting_positions"]
 
-_POSITION_WIDTH = 128
+_POSITION_WIDTH = 64
 _LONG_CODE = 64
+_SAMPLE_ROWS = 8192
+_MAX_DECAY = 3.0
+_NOISE_WITHOUT_VOTE, _MAX_VOTE = 0.8, 2.0
 
 
-def voting_positions(params: SwitchedParams, features: Array) -> Array | None:
-    """Where each row lies among the others, in more detail than a short code can give."""
-    votes = params.n_bits < _LONG_CODE if params.vote is None else params.vote
-    return unit_rows(principal_components(features, _POSITION_WIDTH)) if votes else None
+def voting_positions(features: Float[Array, "n d"]) -> Float[Array, "n r"]:
+    """Where each row lies among the others, in more detail than a code can give."""
+    return unit_rows(principal_components(features, _POSITION_WIDTH))
+
+
+def noise_to_signal(pictures: Float[Array, "n d"], bits: Float[Array, "n k"]) -> Float[Array, ""]:
+    """The variance of the bits that a linear map of the pictures leaves, over what it explains."""
+    rows = sample_rows(len(bits), _SAMPLE_ROWS)
+    pictures, bits = pictures[rows], bits[rows] - bits[rows].mean(axis=0, keepdims=True)
+    predicted = leave_one_out(pictures, bits, jnp.ones(len(bits), bool), 1.0)
+    noise = jnp.mean((bits - predicted) ** 2)
+    return noise / jnp.maximum(jnp.mean(bits**2) - noise, 1e-3)
 
 
 def image_hash(
-    params: SwitchedParams, image: Array, codes: Array, positions: Array | None
+    params: SwitchedParams, image: Array, codes: Array, positions: Array, noise: Scalar
 ) -> Encoder:
     """The hash function that `params.hash_function` names."""
-    if params.hash_function == "network":
+    kind = params.hash_function
+    if kind == "network" or (kind == "auto" and len(image) > params.n_anchors):
         # Optax and Flax take a second to import, which the other hash functions should not pay.
         from savh_jax.methods.savh_plus.network import network_hash
 
-        return network_hash(params, image, codes)
-    if params.hash_function == "linear":
+        decay = jnp.minimum(params.xi / USUAL_XI * noise**2, _MAX_DECAY)
+        return network_hash(params, image, signs(codes), decay)
+    if kind == "linear":
         return mean_threshold(factor_ridge(image).solve(codes, params.xi), image.mean(axis=0))
     kernel = factor_kernel_ridge(image, params.n_anchors, params.sharpness, params.xi)
-    return _kernel_encoder(kernel, image, codes, positions)
+    if params.vote is False:
+        return kernel.solve(image, signs(codes))
+    vote = jnp.clip(2 * (noise - _NOISE_WITHOUT_VOTE), float(_must_vote(params)), _MAX_VOTE)
+    return _with_vote(kernel, image, signs(codes), positions, vote)
 
 
-def factor_text_kernel(params: SwitchedParams, text: Any) -> KernelRidge:
-    """On the anchors' rows alone: using every row would double the time of a large fit."""
-    anchors = text[sample_rows(len(text), params.n_anchors)]
-    return factor_kernel_ridge(anchors, params.n_anchors, params.sharpness, params.xi)
+def text_hash(params: SwitchedParams, text: Array) -> Callable[[Array, Array], Encoder]:
+    """Do the work that needs no codes. The result takes the bits and the voting positions."""
+    fits_kernel = len(text) <= params.n_anchors
+    settings = params.n_anchors, params.sharpness, params.xi
+    kernel = factor_kernel_ridge(text, *settings) if fits_kernel else None
+
+    def learn(bits: Array, positions: Array) -> Encoder:
+        if kernel is None:
+            return mean_threshold(wide_ridge(text, bits, params.xi / USUAL_XI), text.mean(axis=0))
+        if _must_vote(params):
+            return _with_vote(kernel, text, bits, positions, 1.0)
+        return kernel.solve(text, bits)
+
+    return lambda *targets: KnownWords(jnp.any(text != 0, axis=0), learn(*targets))
 
 
-def text_hash(
-    params: SwitchedParams, kernel: KernelRidge, codes: Array, positions: Array | None
-) -> Encoder:
-    """A kernel regression from the anchors' text to their codes."""
-    anchors = sample_rows(len(codes), params.n_anchors)
-    codes, positions = jax.tree.map(lambda x: x[anchors], (codes, positions))
-    return _kernel_encoder(kernel, kernel.anchors, codes, positions)
+def _must_vote(params: SwitchedParams) -> bool:
+    return params.n_bits < _LONG_CODE if params.vote is None else params.vote
 
 
-def _kernel_encoder(kernel: KernelRidge, inputs: Array, codes: Array, positions: Any) -> Encoder:
-    if positions is None:
-        return kernel.solve(inputs, signs(codes))
-    predictor = kernel.solve(inputs, jnp.concatenate([signs(codes), positions], axis=1))
+def _with_vote(
+    kernel: KernelRidge, inputs: Array, bits: Array, positions: Array, weight: Scalar
+) -> VotingEncoder:
+    predictor = kernel.solve(inputs, jnp.concatenate([bits, positions], axis=1))
     anchors = sample_rows(len(inputs), len(kernel.anchors))
-    return VotingEncoder(predictor, positions[anchors], signs(codes[anchors]))
+    return VotingEncoder(predictor, positions[anchors], weight * bits[anchors])

@@ -8,7 +8,7 @@ prediction with the text answers three questions, without labels:
 - Which directions of the text can be seen in a picture? They count for more than the others.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -17,63 +17,83 @@ from jaxtyping import Array, Bool, Float
 
 from savh_jax.linalg import lapack
 from savh_jax.linalg.basics import Scalar, dot, safe_inverse, unit_rows
+from savh_jax.linalg.eigen import top_eigenpairs
 from savh_jax.linalg.principal import principal_components
+from savh_jax.linalg.rows import sample_rows
+from savh_jax.methods.savh_plus.subjects import VIEW_WIDTH, View
 
-__all__ = ["Weighed", "fuse", "leave_one_out", "reduce", "weigh"]
+__all__ = ["Weighed", "fuse", "leave_one_out", "reduce_pictures", "views_of", "weigh"]
 
-_WIDTH = 256
+_WIDTH, _TEXT_WIDTH = 256, 512
 _WHITENING_FLOOR = 2.0  # in mean variances: weaker directions are not raised to the others' level
 _ROWS_PER_RIDGE = 400
 _PREDICTABILITY_POWER = 0.3
 _BENEFIT_OF_DOUBT = 3.0  # odds in favour of a row's own text, which a weak picture cannot confirm
 _FULL_WORTH_SHARE = 0.4
 _STANDARD_ERRORS = 3.0
+_SAMPLE_ROWS = 16_384
 
 
 class Weighed(NamedTuple):
     """One modality, ready to be joined to the pictures.
 
     Attributes:
-        features: rows of length 1.
+        features: rows of length 1, along the directions that pictures predict best, those first.
+        visible: the prediction of the first columns. It is short if the pictures say little.
         worth: from 0, for noise, to 1.
     """
 
     features: Float[Array, "n r"]
+    visible: Float[Array, "n s"]
     worth: Float[Array, ""]
 
 
-def reduce(features: Float[Array, "n d"]) -> Float[Array, "n r"]:
-    """The leading principal components. A row of zeros is a missing value, and stays one."""
-    present = jnp.any(features != 0, axis=1, keepdims=True)
-    return jnp.where(present, principal_components(features, _WIDTH), 0)
+def reduce_pictures(image: Float[Array, "n d"]) -> Float[Array, "n r"]:
+    """The leading principal components, as rows of length 1."""
+    return unit_rows(_reduce(image, _WIDTH))
 
 
-def weigh(image: Float[Array, "n d"], text: Float[Array, "n r"]) -> Weighed:
-    """Weigh reduced `text` against reduced pictures of length 1."""
+def weigh(pictures: Float[Array, "n d"], text: Float[Array, "n e"]) -> Weighed:
+    """Weigh scaled `text` against reduced pictures."""
+    text = _reduce(text, _TEXT_WIDTH)
     present = jnp.any(text != 0, axis=1)
     count = jnp.maximum(present.sum(dtype=text.dtype), 1)
     text = jnp.where(present[:, None], text - text.sum(axis=0, keepdims=True) / count, 0)
     variances = jnp.sum(text**2, axis=0, keepdims=True) / count
-    floor = _WHITENING_FLOOR * variances.mean()
+    floor = _WHITENING_FLOOR * variances[:, :_WIDTH].mean()
     text = text * jnp.sqrt(safe_inverse(variances + floor))
 
-    predicted = leave_one_out(image, text, present, 1 + count / _ROWS_PER_RIDGE)
-    share, trust = _trust(_agreement(text, predicted, present, count), present, count)
+    predicted = leave_one_out(pictures, text, present, 1 + count / _ROWS_PER_RIDGE)
+    share, trust = _trust(_agreement(text, predicted, present), present, count)
     worth = jnp.clip((share - _STANDARD_ERRORS / jnp.sqrt(count)) / _FULL_WORTH_SHARE, 0, 1)
 
-    predictability, directions = lapack.eigh(dot(text.T, predicted) / count)
-    turn = directions * jnp.maximum(predictability, 0)[None, :] ** _PREDICTABILITY_POWER
-    own, guess = unit_rows(dot(text, turn)), unit_rows(dot(predicted, turn))
-    return Weighed(unit_rows(guess + trust[:, None] * (own - guess)), worth)
+    predictability, axes = top_eigenpairs(dot(text.T, predicted) / count, _WIDTH)
+    axes = axes * jnp.maximum(predictability, 0)[None, :] ** _PREDICTABILITY_POWER
+    text, predicted = dot(text, axes), dot(predicted, axes)
+    own, guess = unit_rows(text), unit_rows(predicted)
+    visible = predicted[:, :VIEW_WIDTH] * jnp.sqrt(safe_inverse(jnp.sum(text**2) / count))
+    return Weighed(unit_rows(guess + trust[:, None] * (own - guess)), visible, worth)
 
 
-def fuse(
-    image: Float[Array, "n d"], others: Mapping[str, Weighed], eta: Scalar
-) -> Float[Array, "n width"]:
+def fuse(pictures: Array, others: Sequence[Weighed], eta: Scalar) -> Float[Array, "n width"]:
     """Join the modalities. Together the others weigh at most `eta`, shared out by their worth."""
-    total = jnp.maximum(sum(other.worth for other in others.values()), 1)
-    parts = [jnp.sqrt(eta * other.worth / total) * other.features for other in others.values()]
-    return jnp.concatenate([image, *parts], axis=1)
+    parts = (jnp.sqrt(_share(one, others, eta)) * one.features for one in others)
+    return jnp.concatenate([pictures, *parts], axis=1)
+
+
+def views_of(pictures: Array, others: Sequence[Weighed], eta: Scalar) -> list[View]:
+    """Each modality's say in the subjects.
+
+    Worthy text counts once for each independent direction that it has. So rich text names the
+    subjects nearly alone, while text that tells only two kinds apart leaves room for the pictures.
+    """
+    views = [View(pictures, pictures, 1.0)]
+    for one in others:
+        variances = one.features.var(axis=0)
+        n_directions = variances.sum() ** 2 * safe_inverse(jnp.sum(variances**2))
+        weight = _share(one, others, eta) * (1 + one.worth * (n_directions - 1))
+        views.append(View(one.features, one.visible, weight))
+    return views
 
 
 def leave_one_out(
@@ -96,11 +116,24 @@ def leave_one_out(
     return (fitted - leverage * targets) * safe_inverse(1 - leverage)
 
 
-def _agreement(text: Array, predicted: Array, present: Array, count: Array) -> Float[Array, " n"]:
+def _reduce(features: Float[Array, "n d"], width: int) -> Float[Array, "n r"]:
+    """The leading principal components. A row of zeros is a missing value, and stays one."""
+    present = jnp.any(features != 0, axis=1, keepdims=True)
+    return jnp.where(present, principal_components(features, width), 0)
+
+
+def _share(one: Weighed, others: Sequence[Weighed], eta: Scalar) -> Array:
+    return eta * one.worth / jnp.maximum(sum(other.worth for other in others), 1)
+
+
+def _agreement(text: Array, predicted: Array, present: Array) -> Float[Array, " n"]:
     """Each row's cosine with its prediction, over the root mean square for mismatched pairs."""
-    text, predicted = unit_rows(text), unit_rows(predicted) * present[:, None]
-    by_chance = jnp.sqrt(jnp.sum(dot(text.T, text) * dot(predicted.T, predicted))) / count
-    return jnp.sum(text * predicted, axis=1) * safe_inverse(by_chance)
+    rows = sample_rows(len(text), _SAMPLE_ROWS)
+    own, guess = unit_rows(text[rows]), unit_rows(predicted[rows]) * present[rows][:, None]
+    count = jnp.maximum(present[rows].sum(dtype=text.dtype), 1)
+    by_chance = jnp.sqrt(jnp.sum(dot(own.T, own) * dot(guess.T, guess))) / count
+    lengths = jnp.sqrt(jnp.sum(text**2, axis=1) * jnp.sum(predicted**2, axis=1))
+    return jnp.sum(text * predicted, axis=1) * safe_inverse(lengths * by_chance)
 
 
 def _trust(agreement: Array, present: Array, count: Array) -> tuple[Array, Float[Array, " n"]]:

@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from savh_jax.linalg.basics import unit_rows
-from savh_jax.methods.savh_plus.weighing import Weighed, fuse, leave_one_out, reduce, weigh
+from savh_jax.methods.savh_plus.hashing import noise_to_signal
+from savh_jax.methods.savh_plus.weighing import (
+    Weighed,
+    fuse,
+    leave_one_out,
+    reduce_pictures,
+    views_of,
+    weigh,
+)
 
 N = 600
 RNG = np.random.default_rng(0)
@@ -18,7 +25,7 @@ FIRST_HALF = np.arange(N)[:, None] < N // 2
 
 @jax.jit
 def weighed(image, text):
-    return weigh(unit_rows(reduce(image)), reduce(text))
+    return weigh(reduce_pictures(image), text)
 
 
 def share_with_own_class(features):
@@ -48,22 +55,38 @@ def test_text_that_fits_has_full_worth():
     ids=["shuffled", "empty", "constant", "one row"],
 )
 def test_useless_text_has_no_worth(text):
-    features, worth = weighed(IMAGE, text)
+    features, visible, worth = weighed(IMAGE, text)
     assert worth == 0
     assert np.isfinite(features).all()
+    assert np.isfinite(visible).all()
 
 
 @pytest.mark.parametrize("spoiled", [0 * TEXT, NOISE], ids=["missing", "mismatched"])
 def test_a_spoiled_row_gets_the_text_that_its_picture_predicts(spoiled):
-    features, worth = weighed(IMAGE, np.where(FIRST_HALF, spoiled, TEXT))
+    features, _, worth = weighed(IMAGE, np.where(FIRST_HALF, spoiled, TEXT))
     assert worth > 0.8
     assert share_with_own_class(features) > 0.7  # chance is 0.05
 
 
 def test_modalities_share_eta_by_their_worth():
     one = jnp.ones((1, 1))
-    others = {
-        name: Weighed(one, jnp.array(w)) for name, w in {"a": 1.0, "b": 0.5, "c": 0.0}.items()
-    }
+    others = [Weighed(one, one, jnp.array(worth)) for worth in (1.0, 0.5, 0.0)]
     np.testing.assert_allclose(fuse(one, others, 3.0) ** 2, [[1, 2, 1, 0]], rtol=1e-6)
-    np.testing.assert_allclose(fuse(one, {"b": others["b"]}, 3.0) ** 2, [[1, 1.5]], rtol=1e-6)
+    np.testing.assert_allclose(fuse(one, others[1:2], 3.0) ** 2, [[1, 1.5]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "worth", "weight"), [(1, 1, 2), (4, 1, 8), (4, 0.5, 2.5), (4, 0, 0)]
+)
+def test_text_names_the_subjects_by_its_worth_and_its_independent_directions(kinds, worth, weight):
+    text = np.pad(np.vstack([np.eye(kinds), -np.eye(kinds)]), ((0, 0), (0, 3)))
+    pictures, view = views_of(text, [Weighed(text, text, worth)], 2.0)
+    assert (pictures.weight, view.weight) == pytest.approx((1, weight))
+
+
+@pytest.mark.parametrize("ratio", [0.25, 4.0])
+def test_the_ratio_of_noise_to_signal_is_the_one_that_was_planted(ratio):
+    rng = np.random.default_rng(1)
+    pictures = rng.standard_normal((3000, 4))
+    targets = pictures + ratio**0.5 * rng.standard_normal((3000, 4))
+    assert jax.jit(noise_to_signal)(pictures / 2, targets) == pytest.approx(ratio, rel=0.1)

@@ -1,0 +1,1 @@
+"""savh-plus beside float search, Faiss and other methods, and its ablations."""
