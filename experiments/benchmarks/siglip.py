@@ -69,7 +69,7 @@ def main() -> None:
         rankings.append([np.argsort(-contents.features @ vector)[:K], *found])
 
     names = ["exact cosine", *(f"{one.model.method}, {one.model.n_bits} bits" for one in indexes)]
-    results = np.swapaxes(rankings, 0, 1)
+    results = np.array(rankings).swapaxes(0, 1)
     print_table(
         f"{len(right):,} captions against {len(index):,} photos, by {contents.extractor}",
         [
