@@ -55,8 +55,7 @@ def weigh(image: Matrix, text: Matrix) -> tuple[Matrix, Matrix, float]:
     predicted = leave_one_out(image, text, 1 + n / 400)
 
     a, b = unit(text), unit(predicted)
-    c, d = a[sample(n, 16_384)], b[sample(n, 16_384)]
-    z = np.einsum("ij,ij->i", a, b) * len(c) / np.sqrt(np.sum((c.T @ c) * (d.T @ d)))
+    z = np.einsum("ij,ij->i", a, b) * n / np.sqrt(np.sum((a.T @ a) * (b.T @ b)))
     share = float(np.clip(np.sign(z).mean(), 1e-3, 1 - 0.5 / n))
     mean = max(z.mean() / share, 0)
     variance = max((np.mean(z**2) - 1 + share) / share - mean**2, 1)
@@ -88,7 +87,9 @@ def neighbor_weights(points: Matrix) -> sparse.csr_array:
     return sparse.csr_array((weights.ravel(), ids.ravel(), k * np.arange(n + 1)), shape=(n, n))
 
 
-def solve(graph: sparse.csr_array, subjects: Matrix, rng: np.random.Generator) -> Matrix:
+def solve(
+    graph: sparse.csr_array, subjects: Matrix, loose: float, rng: np.random.Generator
+) -> Matrix:
     (n, n_bits), start = subjects.shape, subjects
     rotation = linalg.polar(start.T @ rng.standard_normal(start.shape, np.float32))[0]
     for _ in range(20):
@@ -104,7 +105,7 @@ def solve(graph: sparse.csr_array, subjects: Matrix, rng: np.random.Generator) -
         nearness[negatives, np.arange(256)] = 0
         fine = nearness @ own[negatives] / nearness.sum(axis=1, keepdims=True) - graph @ own
         coarse = own @ (6 / n * (own.T @ own)) - subjects @ (6 / n * (subjects.T @ own))
-        slope = (weight * (fine + coarse) - start) / (1 + weight)
+        slope = (weight * ((1 - 0.9 * loose) * fine + coarse) - start) / (1 + weight)
         slope -= own * np.einsum("ij,ij->i", slope, own)[:, None]
         gradient = slope * (1 - relaxed**2) / lengths
         velocity += 0.2 * (gradient - velocity)
@@ -121,8 +122,8 @@ def network_hash(x: Matrix, bits: Matrix, decay: float, rng: np.random.Generator
         max(3, round(1500 / n_batches)),
         (x.shape[1], 768, bits.shape[1]),
     )
-    shapes = [(d, (d, hidden)), (d, hidden), (hidden, (hidden, n_bits)), (hidden, n_bits)]
-    weights = [(rng.uniform(-1, 1, shape) / fan**0.5).astype(np.float32) for fan, shape in shapes]
+    shapes = [(d, d, hidden), (d, 1, hidden), (hidden, hidden, n_bits), (hidden, 1, n_bits)]
+    weights = [(2 * rng.random((i, o), np.float32) - 1) / fan**0.5 for fan, i, o in shapes]
     first, first_bias, last, last_bias = weights
     moments = [(np.zeros_like(w), np.zeros_like(w)) for w in weights]
     order = np.concatenate([rng.permutation(len(x))[: 256 * n_batches] for _ in range(n_epochs)])
@@ -131,7 +132,7 @@ def network_hash(x: Matrix, bits: Matrix, decay: float, rng: np.random.Generator
         units = np.maximum(batch @ first + first_bias, 0)
         error = units @ last + last_bias - bits[rows]
         back = (error @ last.T) * (units > 0)
-        slopes = batch.T @ back, back.sum(axis=0), units.T @ error, error.sum(axis=0)
+        slopes = batch.T @ back, back.sum(0)[None], units.T @ error, error.sum(0)[None]
         rate = 0.0025 * (1 + float(np.cos(np.pi * done / (n_epochs * n_batches))))
         for w, slope, (velocity, scale) in zip(weights, slopes, moments, strict=True):
             velocity *= 0.9
@@ -159,18 +160,22 @@ def fit(image: Matrix, text: Matrix, seed: int = 0) -> Hash:
     graph = neighbor_weights(unit(centred(np.hstack([pictures, (1.5 * worth) ** 0.5 * words]))))
 
     variances = words.var(axis=0)
-    say = 1.5 * worth * (1 + worth * (variances.sum() ** 2 / np.sum(variances**2) - 1))
-    parts = [
-        weight**0.5 * unit(centred(graph @ (graph @ own[:, :128]) + 1.5 * seen[:, :128]))
-        for own, seen, weight in ((pictures, pictures, 1), (words, visible, float(say)))
-    ]
-    bits = solve(graph, unit(centred(components(np.hstack(parts), 64))), rng)
+    say = 1.5 * worth * (1 + worth * float(variances.sum() ** 2 / np.sum(variances**2) - 1))
+    looks, reads = (graph @ (graph @ own[:, :128]) for own in (pictures, words))
+    loose = float(np.clip((0.55 - reads.var(axis=0).sum() / variances[:128].sum()) / 0.15, 0, 1))
+    looks = unit(centred(looks + 1.5 * pictures[:, :128]))
+    reads = say**0.5 * unit(centred(reads + (1.5 + 2.5 * loose) * visible))
+    subjects, loose = components(np.hstack([looks, reads]), 64), loose * say / (1 + say)
+    bits = solve(
+        graph, unit(centred(subjects * subjects.var(axis=0) ** (0.17 * loose))), loose, rng
+    )
 
     linalg.solve(text.T @ text + np.eye(text.shape[1], dtype=np.float32), text.T @ bits)
     rows = sample(len(bits), 8192)
     targets = centred(bits[rows])
     noise = np.mean((targets - leave_one_out(pictures[rows], targets, 1.0)) ** 2)
-    project = network_hash(image, bits, min(float(noise / (targets.var() - noise)) ** 2, 3), rng)
+    decay = min(float(noise / (targets.var() - noise)) ** 2 + 2.5 * loose, 3)
+    project = network_hash(image, bits, decay, rng)
 
     def encode(pictures: Matrix) -> Matrix:
         real = [project(scale(pictures[rows].astype(np.float32))) for rows in blocks(len(pictures))]

@@ -1,7 +1,7 @@
 """The rows of each table, and the tables in Markdown."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ SPOILED: dict[str, Trial] = {
     "text empty in half the rows": partial(pictures_only, spoil=half_empty),
     "text shuffled in half the rows": partial(pictures_only, spoil=partial(shuffled, share=0.5)),
 }
-SWITCHES = [
+SWITCHES: list[dict[str, Any]] = [
     {"alpha": 0.0},
     {"lam": 0.0},
     {"rotation": "random"},

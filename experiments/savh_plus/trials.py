@@ -72,7 +72,7 @@ def assisted(data: savh.Dataset, split: savh.Split, seed: int) -> Scores:
 
     @jax.jit
     def predict(text: jax.Array, train: jax.Array, *searched: jax.Array) -> list[jax.Array]:
-        joined = join(params, train, reduce_pictures(train), text, {}).features
+        joined = jnp.hstack(join(params, train, reduce_pictures(train), text, {}).parts)
         ridge = factor_kernel_ridge(train, params.n_anchors, params.sharpness, params.xi)
         encoder = ridge.solve(train, joined - joined.mean(axis=0, keepdims=True))
         return [unit_rows(encoder(rows)) for rows in searched]

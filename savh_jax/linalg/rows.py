@@ -62,7 +62,9 @@ def map_row_blocks(function: Callable[[Any], T], rows: Any, block_size: int) -> 
         )
 
     shapes = jax.eval_shape(one_block, jnp.int32(0))
-    empty = jax.tree.map(lambda x: jnp.zeros((blocks.n_rows, *x.shape[1:]), x.dtype), shapes)
+    # Every value is overwritten. With zeros, XLA would claim the memory at the program's start.
+    filler = lax.stop_gradient(jax.tree.leaves(rows)[0].ravel()[:1].sum())
+    empty = jax.tree.map(lambda x: jnp.full((blocks.n_rows, *x.shape[1:]), filler, x.dtype), shapes)
     return lax.fori_loop(0, blocks.count, fill, empty)
 
 

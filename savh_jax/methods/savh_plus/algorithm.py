@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from savh_jax.encoders.bits import signs
@@ -35,10 +36,11 @@ def learn(
     text_hash = hashing.text_hash(params, text) if params.encode_text and text is not None else None
 
     pictures = reduce_pictures(image)
-    features, views, worths = join(params, image, pictures, text, side)
+    parts, views, worths = join(params, image, pictures, text, side)
+    features = jnp.hstack(parts)
 
     if params.solver == "contrastive":
-        codes, info, warnings = solve_contrastive(params, features, views)
+        codes, info, warnings = solve_contrastive(params, parts, views)
     else:
         own = dataclasses.replace(params, n_neighbors=params.neighbors_among(len(image)))
         topics = None if text is None else topic_laplacian(own, text)
@@ -48,16 +50,17 @@ def learn(
 
     positions = hashing.voting_positions(features)
     noise = hashing.noise_to_signal(pictures, signs(codes))
-    encoders = {"image": hashing.image_hash(params, image, codes, positions, noise)}
+    looseness = info.get("looseness", 0.0)
+    encoders = {"image": hashing.image_hash(params, image, codes, positions, noise, looseness)}
     if text_hash is not None:
         encoders["text"] = text_hash(signs(codes), positions)
     return Fitted(encoders, info | worths | {"noise_to_signal": noise}, warnings=warnings)
 
 
 class Joined(NamedTuple):
-    """The matrix that the codes must explain, its views, and what each modality is worth."""
+    """The features that the codes must explain, their views, and what each modality is worth."""
 
-    features: Float[Array, "n width"]
+    parts: list[Array]
     views: list[View]
     worths: dict[str, Any]
 
@@ -74,9 +77,9 @@ def join(
         append = functools.partial(join_features, eta=params.eta)
         features = functools.reduce(append, [text, *side.values()], image)
         whole = unit_rows(principal_components(features, VIEW_WIDTH))
-        return Joined(features, [View(whole, whole, 1.0)], {})
+        return Joined([features], [View(whole, None, 1.0)], {})
     others = {f"side_{name}": matrix for name, matrix in side.items()} | {"text": text}
     weighed = {name: weigh(pictures, x) for name, x in others.items() if x is not None}
     worths = {f"{name}_worth": other.worth for name, other in weighed.items()}
-    parts = pictures, list(weighed.values()), params.eta
-    return Joined(fuse(*parts), views_of(*parts), worths)
+    modalities = pictures, list(weighed.values()), params.eta
+    return Joined(fuse(*modalities), views_of(*modalities), worths)

@@ -3,7 +3,7 @@
 It is Eq. 10 with each graph term put another way. With `uᵢ` a relaxed code of length 1, `sᵢ` its
 start, `P` the neighbour weights and `cᵢ` the row's subject, row `i` costs
 
-    −uᵢ·sᵢ + weight · (fine + alpha · coarse)
+    −uᵢ·sᵢ + fine_weight · fine + coarse_weight · coarse
 
     fine    = log meanⱼ exp(β uᵢ·uⱼ) / β − Σⱼ Pᵢⱼ uᵢ·uⱼ
     coarse  = 3 meanⱼ (uᵢ·uⱼ − cᵢ·cⱼ)²
@@ -47,8 +47,12 @@ class Problem(NamedTuple):
     start: Float[Array, "n n_bits"]
     graph: Neighborhoods
     subjects: Float[Array, "n r"]
-    weight: Scalar
-    alpha: Scalar
+    fine_weight: Scalar
+    coarse_weight: Scalar
+
+    @property
+    def weight(self) -> Scalar:
+        return self.fine_weight + self.coarse_weight
 
 
 class State(NamedTuple):
@@ -124,7 +128,11 @@ def costs(
         fine = jnp.log(crowding) / beta - jnp.sum(own * pull, axis=1)
         misfit = jnp.sum(own * (dot(own, among_codes) - 2 * dot(subject, across)), axis=1)
         coarse = _COARSE_SCALE * (misfit + unreached)
-        cost = problem.weight * (fine + problem.alpha * coarse) - jnp.sum(own * start, axis=1)
+        cost = (
+            problem.fine_weight * fine
+            + problem.coarse_weight * coarse
+            - jnp.sum(own * start, axis=1)
+        )
         return cost.sum(), Info(cost, fine, coarse)
 
     rows = jnp.arange(n, dtype=negatives.dtype)

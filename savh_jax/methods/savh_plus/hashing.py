@@ -5,8 +5,8 @@ that, a kernel would be large, and blind to words that no anchor uses. Pictures 
 network, and text a weight for every word and bit.
 
 How far the pictures decide the codes is measured first, as a ratio of noise to signal. With much
-noise, a network would learn each row's text by heart, so its weights decay faster. A kernel would
-predict a blur of many codes, so the likeliest anchors get a larger vote.
+noise, or with loose text, a network would learn each row's chance words by heart, so its weights
+decay faster. A kernel would predict a blur of many codes, so the likeliest anchors get more vote.
 """
 
 from collections.abc import Callable
@@ -20,18 +20,18 @@ from savh_jax.encoders.linear import factor_ridge, mean_threshold, wide_ridge
 from savh_jax.encoders.vocabulary import KnownWords
 from savh_jax.encoders.voting import VotingEncoder
 from savh_jax.linalg.basics import Scalar, unit_rows
+from savh_jax.linalg.leave_one_out import leave_one_out
 from savh_jax.linalg.principal import principal_components
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.model import Encoder
 from savh_jax.methods.savh_plus.params import USUAL_XI, SwitchedParams
-from savh_jax.methods.savh_plus.weighing import leave_one_out
 
 __all__ = ["image_hash", "noise_to_signal", "text_hash", "voting_positions"]
 
 _POSITION_WIDTH = 64
 _LONG_CODE = 64
 _SAMPLE_ROWS = 8192
-_MAX_DECAY = 3.0
+_LOOSE_DECAY, _MAX_DECAY = 2.5, 3.0
 _NOISE_WITHOUT_VOTE, _MAX_VOTE = 0.8, 2.0
 
 
@@ -43,14 +43,19 @@ def voting_positions(features: Float[Array, "n d"]) -> Float[Array, "n r"]:
 def noise_to_signal(pictures: Float[Array, "n d"], bits: Float[Array, "n k"]) -> Float[Array, ""]:
     """The variance of the bits that a linear map of the pictures leaves, over what it explains."""
     rows = sample_rows(len(bits), _SAMPLE_ROWS)
-    pictures, bits = pictures[rows], bits[rows] - bits[rows].mean(axis=0, keepdims=True)
-    predicted = leave_one_out(pictures, bits, jnp.ones(len(bits), bool), 1.0)
-    noise = jnp.mean((bits - predicted) ** 2)
+    bits = bits[rows] - bits[rows].mean(axis=0, keepdims=True)
+    sample = pictures[rows], bits, jnp.ones((len(bits), 1), bool)
+    noise = jnp.mean((bits - leave_one_out(*sample, 1.0)(*sample)) ** 2)
     return noise / jnp.maximum(jnp.mean(bits**2) - noise, 1e-3)
 
 
 def image_hash(
-    params: SwitchedParams, image: Array, codes: Array, positions: Array, noise: Scalar
+    params: SwitchedParams,
+    image: Array,
+    codes: Array,
+    positions: Array,
+    noise: Scalar,
+    looseness: Scalar,
 ) -> Encoder:
     """The hash function that `params.hash_function` names."""
     kind = params.hash_function
@@ -58,7 +63,9 @@ def image_hash(
         # Optax and Flax take a second to import, which the other hash functions should not pay.
         from savh_jax.methods.savh_plus.network import network_hash
 
-        decay = jnp.minimum(params.xi / USUAL_XI * noise**2, _MAX_DECAY)
+        decay = jnp.minimum(
+            params.xi / USUAL_XI * (noise**2 + _LOOSE_DECAY * looseness), _MAX_DECAY
+        )
         return network_hash(params, image, signs(codes), decay)
     if kind == "linear":
         return mean_threshold(factor_ridge(image).solve(codes, params.xi), image.mean(axis=0))

@@ -1,10 +1,10 @@
 """`solver="contrastive"`: from the joined features to a code for every training row."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from savh_jax.encoders.bits import signs
 from savh_jax.iteration import iterate
@@ -14,30 +14,33 @@ from savh_jax.methods.savh.solving import Solution
 from savh_jax.methods.savh_plus import contrastive
 from savh_jax.methods.savh_plus.neighborhoods import neighborhoods
 from savh_jax.methods.savh_plus.params import SwitchedParams
-from savh_jax.methods.savh_plus.subjects import View, centred_directions, subjects
+from savh_jax.methods.savh_plus.subjects import View, centred_directions, find_subjects
 
 __all__ = ["solve_contrastive"]
 
 _NEGATIVES_STREAM, _SCORING_STREAM = 2, 4
 _SUBJECT_WIDTH = 64
+_LOOSE_FINE_WEIGHT = 0.1
 _STEPS_BETWEEN_SAVES = 10
 
 
 def solve_contrastive(
-    params: SwitchedParams, features: Float[Array, "n d"], views: Iterable[View]
+    params: SwitchedParams, parts: Sequence[Array], views: Sequence[View]
 ) -> Solution:
-    """Find codes of ±1, at a cost that is linear in the rows."""
-    n, n_bits = len(features), params.n_bits
+    """Find codes of ±1 for the joined features, given in `parts`. The cost is linear in rows."""
+    n, n_bits = len(parts[0]), params.n_bits
     k = params.neighbors_among(min(n, params.n_anchors))
-    graph = neighborhoods(centred_directions(features), k, params.n_anchors)
-    about = subjects(graph, views, max(n_bits, _SUBJECT_WIDTH))
+    graph = neighborhoods(centred_directions(*parts), k, params.n_anchors)
+    subjects, looseness = find_subjects(graph, views, max(n_bits, _SUBJECT_WIDTH))
 
     # Bits past the subjects' rank start at zero, for the rotation to fill.
-    start = unit_rows(about[:, :n_bits])
+    start = unit_rows(subjects[:, :n_bits])
     start = rotate(params, jnp.pad(start, ((0, 0), (0, n_bits - start.shape[1]))))
 
     # Eq. 10's graph term sums over bits and neighbours, so this keeps λ on the paper's scale.
-    problem = contrastive.Problem(start, graph, about, params.lam * k * n_bits, params.alpha)
+    weight = params.lam * k * n_bits
+    fine = 1 - (1 - _LOOSE_FINE_WEIGHT) * looseness
+    problem = contrastive.Problem(start, graph, subjects, weight * fine, weight * params.alpha)
 
     def step(state: contrastive.State) -> tuple[contrastive.State, contrastive.Info | None]:
         state, info = contrastive.step(problem, state, params.n_iterations)
@@ -52,5 +55,5 @@ def solve_contrastive(
         lambda bits: contrastive.costs(problem, bits, negatives)[0].objective,
         jnp.stack([signs(start), codes]),
     )
-    info = {"start_objective": before, "objective": after}
+    info = {"start_objective": before, "objective": after, "looseness": looseness}
     return Solution(codes, info | ({"history": history._asdict()} if params.history else {}), {})

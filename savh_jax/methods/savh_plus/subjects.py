@@ -1,24 +1,30 @@
 """Each row's subject: what it shares with its neighbourhood, and what its picture shows.
 
 A walk of two steps on the neighbour graph keeps what a group has in common, and averages away the
-rest. So text that is consistent, such as curated keywords, comes through at nearly full length.
-Noisy tags shrink, and the text that the picture predicts takes over from them.
+rest. The share of the text's variance that survives it is the text's cohesion. Curated keywords and
+product titles form tight groups, and keep over half. Free tags and scenes that mix several things
+form a continuum, where a row's nearest neighbours are partly chance. The looser the text, the more
+the subjects rest on what the picture predicts of it, and on their few strongest axes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from savh_jax.linalg.basics import Scalar, unit_rows
+from savh_jax.linalg.basics import Scalar, safe_inverse, unit_rows
 from savh_jax.linalg.principal import principal_components
+from savh_jax.linalg.rows import map_row_blocks
 from savh_jax.methods.savh_plus.neighborhoods import Neighborhoods
 
-__all__ = ["VIEW_WIDTH", "View", "centred_directions", "subjects"]
+__all__ = ["VIEW_WIDTH", "Subjects", "View", "centred_directions", "find_subjects"]
 
 VIEW_WIDTH = 128
-_VISIBLE_WEIGHT = 1.5
+_LOOSE, _TIGHT = 0.4, 0.55
+_VISIBLE_WEIGHT, _LOOSE_VISIBLE_WEIGHT = 1.5, 4.0
+_LOOSE_VARIANCE_POWER = 0.17
+_BLOCK_ROWS = 8192
 
 
 class View(NamedTuple):
@@ -26,25 +32,42 @@ class View(NamedTuple):
 
     Attributes:
         features: rows of length 1, the most telling columns first.
-        visible: as much of the features as the picture predicts.
+        visible: as much of the features as the picture predicts, or `None` for pictures.
         weight: its share of the squared length, relative to the other views.
     """
 
     features: Float[Array, "n r"]
-    visible: Float[Array, "n s"]
+    visible: Float[Array, "n s"] | None
     weight: Scalar
 
 
-def centred_directions(x: Float[Array, "n d"]) -> Float[Array, "n d"]:
-    """Rows of length 1, as seen from their mean."""
-    return unit_rows(x - x.mean(axis=0, keepdims=True))
+class Subjects(NamedTuple):
+    """Rows of length 1 along principal axes, the strongest first, and a looseness from 0 to 1."""
+
+    rows: Float[Array, "n r"]
+    looseness: Float[Array, ""]
 
 
-def subjects(graph: Neighborhoods, views: Iterable[View], width: int) -> Float[Array, "n r"]:
-    """Rows of length 1, along at most `width` principal axes, the strongest first."""
-    parts = []
+def centred_directions(*parts: Float[Array, "n _"]) -> Float[Array, "n d"]:
+    """Matrices side by side, as rows of length 1 that are seen from their mean."""
+    mean = jnp.hstack([part.mean(axis=0, keepdims=True) for part in parts])
+    return map_row_blocks(lambda block: unit_rows(jnp.hstack(block) - mean), parts, _BLOCK_ROWS)
+
+
+def find_subjects(graph: Neighborhoods, views: Sequence[View], width: int) -> Subjects:
+    """Join the views, and keep at most `width` axes."""
+    parts, looseness = [], jnp.zeros((), graph.weights.dtype)
     for features, visible, weight in views:
-        shared = graph.average(graph.average(features[:, :VIEW_WIDTH]))
-        direction = centred_directions(shared + _VISIBLE_WEIGHT * visible[:, :VIEW_WIDTH])
-        parts.append(jnp.sqrt(weight) * direction)
-    return centred_directions(principal_components(jnp.concatenate(parts, axis=1), width))
+        own = features[:, :VIEW_WIDTH]
+        shared = graph.average(graph.average(own))
+        if visible is None:
+            seen = _VISIBLE_WEIGHT * own
+        else:
+            cohesion = shared.var(axis=0).sum() * safe_inverse(own.var(axis=0).sum())
+            loose = jnp.clip((_TIGHT - cohesion) / (_TIGHT - _LOOSE), 0, 1)
+            seen = (_VISIBLE_WEIGHT + loose * (_LOOSE_VISIBLE_WEIGHT - _VISIBLE_WEIGHT)) * visible
+            looseness += loose * weight / sum(view.weight for view in views)
+        parts.append(jnp.sqrt(weight) * centred_directions(shared + seen))
+    rows = principal_components(jnp.concatenate(parts, axis=1), width)
+    emphasis = rows.var(axis=0, keepdims=True) ** (_LOOSE_VARIANCE_POWER * looseness)
+    return Subjects(centred_directions(rows * emphasis), looseness)

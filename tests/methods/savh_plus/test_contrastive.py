@@ -12,7 +12,7 @@ from savh_jax.iteration import iterate
 from savh_jax.linalg.rows import sample_rows
 from savh_jax.methods.savh_plus import contrastive
 from savh_jax.methods.savh_plus.neighborhoods import neighborhoods
-from savh_jax.methods.savh_plus.subjects import View, subjects
+from savh_jax.methods.savh_plus.subjects import View, find_subjects
 
 N, K = 60, 6
 RNG = np.random.default_rng(0)
@@ -21,6 +21,7 @@ POINTS = normalize(np.eye(6)[GROUPS] + 0.15 * RNG.standard_normal((N, 6)))
 FAMILIES = np.eye(2)[GROUPS % 2]  # three groups each, which the points do not show
 START = normalize(RNG.standard_normal((N, 16)))
 graph_of = jax.jit(neighborhoods, static_argnums=(1, 2))
+subjects_of = jax.jit(find_subjects, static_argnums=2)
 
 
 def dense_weights(n_anchors=N):
@@ -35,7 +36,7 @@ def dense_weights(n_anchors=N):
 
 
 def problem(weight, alpha):
-    return contrastive.Problem(START, graph_of(POINTS, K, N), FAMILIES, weight, alpha)
+    return contrastive.Problem(START, graph_of(POINTS, K, N), FAMILIES, weight, weight * alpha)
 
 
 @partial(jax.jit, static_argnums=1)
@@ -51,13 +52,19 @@ def test_neighbour_weights_match_the_dense_formula(n_anchors):
     np.testing.assert_allclose(found, dense_weights(n_anchors), atol=1e-5)
 
 
-def test_subjects_match_the_dense_formula():
+@pytest.mark.parametrize(
+    ("text", "loose"), [(np.eye(16)[GROUPS], 0), (START, 1)], ids=["keywords", "noise"]
+)
+def test_subjects_match_the_dense_formula(text, loose):
     walk = np.linalg.matrix_power(dense_weights(), 2)
-    views = [View(POINTS, POINTS, 1.0), View(START, 0.1 * START, 4.0)]
-    parts = [walk @ POINTS + 1.5 * POINTS, walk @ START + 0.15 * START]
+    parts = [walk @ POINTS + 1.5 * POINTS, walk @ text + (1.5 + 2.5 * loose) * 0.1 * START]
     first, second = (normalize(part - part.mean(axis=0)) for part in parts)
-    expected = normalize(PCA(5).fit_transform(np.hstack([first, 2 * second])))
-    found = jax.jit(subjects, static_argnums=2)(graph_of(POINTS, K, N), views, 5)
+    rows = PCA(5).fit_transform(np.hstack([first, 2 * second]))
+    expected = normalize(rows * rows.var(axis=0) ** (0.17 * 0.8 * loose))
+
+    views = [View(POINTS, None, 1.0), View(text, 0.1 * START, 4.0)]
+    found, looseness = subjects_of(graph_of(POINTS, K, N), views, 5)
+    assert looseness == pytest.approx(0.8 * loose)
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-3)
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
+from savh_jax.linalg.leave_one_out import leave_one_out
 from savh_jax.methods.savh_plus.hashing import noise_to_signal
 from savh_jax.methods.savh_plus.weighing import (
     Weighed,
     fuse,
-    leave_one_out,
     reduce_pictures,
     views_of,
     weigh,
@@ -42,7 +42,8 @@ def test_leave_one_out_equals_refitting_without_the_row(width):
     y = np.where(present[:, None], TEXT[:12] - TEXT[:12][present].mean(axis=0), 0)
     others = [present & (np.arange(12) != row) for row in range(12)]
     expected = [Ridge(2.0).fit(x[rows], y[rows]).predict(x)[i] for i, rows in enumerate(others)]
-    np.testing.assert_allclose(jax.jit(leave_one_out)(x, y, present, 2.0), expected, atol=1e-3)
+    found = jax.jit(lambda x, y, has: leave_one_out(x, y + 5, has, 2.0)(x, y, has))
+    np.testing.assert_allclose(found(x, y, present[:, None]), expected, atol=1e-3)
 
 
 def test_text_that_fits_has_full_worth():
@@ -71,8 +72,8 @@ def test_a_spoiled_row_gets_the_text_that_its_picture_predicts(spoiled):
 def test_modalities_share_eta_by_their_worth():
     one = jnp.ones((1, 1))
     others = [Weighed(one, one, jnp.array(worth)) for worth in (1.0, 0.5, 0.0)]
-    np.testing.assert_allclose(fuse(one, others, 3.0) ** 2, [[1, 2, 1, 0]], rtol=1e-6)
-    np.testing.assert_allclose(fuse(one, others[1:2], 3.0) ** 2, [[1, 1.5]], rtol=1e-6)
+    np.testing.assert_allclose(np.hstack(fuse(one, others, 3.0)) ** 2, [[1, 2, 1, 0]], rtol=1e-6)
+    np.testing.assert_allclose(np.hstack(fuse(one, others[1:2], 3.0)) ** 2, [[1, 1.5]], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
