@@ -162,9 +162,12 @@ def fit(image: Matrix, text: Matrix, seed: int = 0) -> Hash:
     variances = words.var(axis=0)
     say = 1.5 * worth * (1 + worth * float(variances.sum() ** 2 / np.sum(variances**2) - 1))
     looks, reads = (graph @ (graph @ own[:, :128]) for own in (pictures, words))
-    loose = float(np.clip((0.55 - reads.var(axis=0).sum() / variances[:128].sum()) / 0.15, 0, 1))
+    cohesion = reads.var(axis=0).sum() / variances[:128].sum()
+    loose, seen = (
+        float(np.interp(cohesion, (0.4, 0.55, 0.7), y)) for y in ((1, 0, 0), (4, 1.5, 0.5))
+    )
     looks = unit(centred(looks + 1.5 * pictures[:, :128]))
-    reads = say**0.5 * unit(centred(reads + (1.5 + 2.5 * loose) * visible))
+    reads = say**0.5 * unit(centred(reads + seen * visible))
     subjects, loose = components(np.hstack([looks, reads]), 64), loose * say / (1 + say)
     bits = solve(
         graph, unit(centred(subjects * subjects.var(axis=0) ** (0.17 * loose))), loose, rng

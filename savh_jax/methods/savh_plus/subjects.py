@@ -21,8 +21,10 @@ from savh_jax.methods.savh_plus.neighborhoods import Neighborhoods
 __all__ = ["VIEW_WIDTH", "Subjects", "View", "centred_directions", "find_subjects"]
 
 VIEW_WIDTH = 128
-_LOOSE, _TIGHT = 0.4, 0.55
-_VISIBLE_WEIGHT, _LOOSE_VISIBLE_WEIGHT = 1.5, 4.0
+_OWN_PICTURE_WEIGHT = 1.5
+_COHESIONS = (0.4, 0.55, 0.7)  # the next two are interpolated between these
+_LOOSENESS = (1.0, 0.0, 0.0)
+_VISIBLE_WEIGHTS = (4.0, 1.5, 0.5)
 _LOOSE_VARIANCE_POWER = 0.17
 _BLOCK_ROWS = 8192
 
@@ -61,13 +63,16 @@ def find_subjects(graph: Neighborhoods, views: Sequence[View], width: int) -> Su
         own = features[:, :VIEW_WIDTH]
         shared = graph.average(graph.average(own))
         if visible is None:
-            seen = _VISIBLE_WEIGHT * own
+            seen = _OWN_PICTURE_WEIGHT * own
         else:
             cohesion = shared.var(axis=0).sum() * safe_inverse(own.var(axis=0).sum())
-            loose = jnp.clip((_TIGHT - cohesion) / (_TIGHT - _LOOSE), 0, 1)
-            seen = (_VISIBLE_WEIGHT + loose * (_LOOSE_VISIBLE_WEIGHT - _VISIBLE_WEIGHT)) * visible
-            looseness += loose * weight / sum(view.weight for view in views)
+            seen = _at(cohesion, _VISIBLE_WEIGHTS) * visible
+            looseness += _at(cohesion, _LOOSENESS) * weight / sum(view.weight for view in views)
         parts.append(jnp.sqrt(weight) * centred_directions(shared + seen))
     rows = principal_components(jnp.concatenate(parts, axis=1), width)
     emphasis = rows.var(axis=0, keepdims=True) ** (_LOOSE_VARIANCE_POWER * looseness)
     return Subjects(centred_directions(rows * emphasis), looseness)
+
+
+def _at(cohesion: Float[Array, ""], values: Sequence[float]) -> Float[Array, ""]:
+    return jnp.interp(cohesion, *jnp.array([_COHESIONS, values], cohesion.dtype))
