@@ -95,7 +95,7 @@ def solve(
     for _ in range(20):
         rotation = linalg.polar(start.T @ np.sign(start @ rotation))[0]
     start = start @ rotation
-    weight, beta, radius = 0.01 * N_NEIGHBORS * n_bits, float(np.log2(n_bits)), n_bits**0.5
+    weight, beta, radius = 0.01 * N_NEIGHBORS * n_bits, 5.0, n_bits**0.5
     position, velocity, scale = radius * start, np.zeros_like(start), np.zeros_like(start[:, :1])
     for step in range(N_STEPS):
         relaxed = np.tanh((1 + 2 * step / N_STEPS) * position)
@@ -157,17 +157,16 @@ def fit(image: Matrix, text: Matrix, seed: int = 0) -> Hash:
     image, text = scale(image), scaler(text, words=True)(text)
     pictures = unit(components(image, 256))
     words, visible, worth = weigh(pictures, components(text, 512))
-    graph = neighbor_weights(unit(centred(np.hstack([pictures, (1.5 * worth) ** 0.5 * words]))))
+    graph = neighbor_weights(unit(centred(np.hstack([pictures, (2.5 * worth) ** 0.5 * words]))))
 
     variances = words.var(axis=0)
-    say = 1.5 * worth * (1 + worth * float(variances.sum() ** 2 / np.sum(variances**2) - 1))
-    looks, reads = (graph @ (graph @ own[:, :128]) for own in (pictures, words))
+    say = 2.5 * worth * (1 + worth * float(variances.sum() ** 2 / np.sum(variances**2) - 1))
+    looks, reads = (graph @ (graph @ view[:, :128]) for view in (pictures, words))
     cohesion = reads.var(axis=0).sum() / variances[:128].sum()
-    loose, seen = (
-        float(np.interp(cohesion, (0.4, 0.55, 0.7), y)) for y in ((1, 0, 0), (4, 1.5, 0.5))
-    )
+    ramps = (1, 0, 0), (4, 1.5, 0.5), (0, 0.7, 0.7)
+    loose, seen, own = (float(np.interp(cohesion, (0.45, 0.58, 0.75), ramp)) for ramp in ramps)
     looks = unit(centred(looks + 1.5 * pictures[:, :128]))
-    reads = say**0.5 * unit(centred(reads + seen * visible))
+    reads = say**0.5 * unit(centred(reads + seen * visible + own * words[:, :128]))
     subjects, loose = components(np.hstack([looks, reads]), 64), loose * say / (1 + say)
     bits = solve(
         graph, unit(centred(subjects * subjects.var(axis=0) ** (0.17 * loose))), loose, rng

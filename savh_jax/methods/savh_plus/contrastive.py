@@ -32,7 +32,7 @@ from savh_jax.methods.savh_plus.neighborhoods import Neighborhoods
 
 __all__ = ["Info", "Problem", "State", "codes", "costs", "draw_negatives", "init", "step"]
 
-_BETA_RANGE = (5.0, 8.0)
+_BETA_RANGE = (5.0, 7.0)
 _COARSE_SCALE = 3.0
 _N_NEGATIVES = 256
 _STEP_SIZE = 0.2
@@ -115,7 +115,7 @@ def costs(
 ) -> tuple[Info, Float[Array, "n n_bits"]]:
     """The mean costs, and the slope of each row's own cost with the other rows held still."""
     n, n_bits = relaxed.shape
-    beta = float(np.clip(np.log2(n_bits), *_BETA_RANGE))
+    beta = float(np.clip(np.log2(n_bits / 2), *_BETA_RANGE))
     others, subjects = _directions(relaxed), problem.subjects
     repelling = others[negatives]
     among_codes, across = dot(others.T, others) / n, dot(subjects.T, others) / n

@@ -52,6 +52,7 @@ class SavhPlusParams(SwitchedParams):
     """The same parameters, with the defaults that retrieve best."""
 
     n_neighbors: int = count(None, "k: neighbours of a row; None is √(n/2)", maximum=1000)
+    eta: float = default(SwitchedParams, "eta", 2.5)
     xi: float = default(SwitchedParams, "xi", USUAL_XI)
     n_iterations: int = default(SwitchedParams, "n_iterations", 30)
     rotation: str = default(SwitchedParams, "rotation", "itq")

@@ -4,7 +4,7 @@ A walk of two steps on the neighbour graph keeps what a group has in common, and
 rest. The share of the text's variance that survives it is the text's cohesion. Curated keywords and
 product titles form tight groups, and keep over half. Free tags and scenes that mix several things
 form a continuum, where a row's nearest neighbours are partly chance. The looser the text, the more
-the subjects rest on what the picture predicts of it, and on their few strongest axes.
+a row's own words give way to what its picture predicts, and the more the strongest axes count.
 """
 
 from collections.abc import Sequence
@@ -22,9 +22,10 @@ __all__ = ["VIEW_WIDTH", "Subjects", "View", "centred_directions", "find_subject
 
 VIEW_WIDTH = 128
 _OWN_PICTURE_WEIGHT = 1.5
-_COHESIONS = (0.4, 0.55, 0.7)  # the next two are interpolated between these
+_COHESIONS = (0.45, 0.58, 0.75)  # the next three are interpolated between these
 _LOOSENESS = (1.0, 0.0, 0.0)
 _VISIBLE_WEIGHTS = (4.0, 1.5, 0.5)
+_OWN_TEXT_WEIGHTS = (0.0, 0.7, 0.7)
 _LOOSE_VARIANCE_POWER = 0.17
 _BLOCK_ROWS = 8192
 
@@ -63,12 +64,13 @@ def find_subjects(graph: Neighborhoods, views: Sequence[View], width: int) -> Su
         own = features[:, :VIEW_WIDTH]
         shared = graph.average(graph.average(own))
         if visible is None:
-            seen = _OWN_PICTURE_WEIGHT * own
+            personal = _OWN_PICTURE_WEIGHT * own
         else:
             cohesion = shared.var(axis=0).sum() * safe_inverse(own.var(axis=0).sum())
-            seen = _at(cohesion, _VISIBLE_WEIGHTS) * visible
+            personal = _at(cohesion, _VISIBLE_WEIGHTS) * visible
+            personal += _at(cohesion, _OWN_TEXT_WEIGHTS) * own
             looseness += _at(cohesion, _LOOSENESS) * weight / sum(view.weight for view in views)
-        parts.append(jnp.sqrt(weight) * centred_directions(shared + seen))
+        parts.append(jnp.sqrt(weight) * centred_directions(shared + personal))
     rows = principal_components(jnp.concatenate(parts, axis=1), width)
     emphasis = rows.var(axis=0, keepdims=True) ** (_LOOSE_VARIANCE_POWER * looseness)
     return Subjects(centred_directions(rows * emphasis), looseness)

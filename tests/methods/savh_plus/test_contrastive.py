@@ -57,7 +57,8 @@ def test_neighbour_weights_match_the_dense_formula(n_anchors):
 )
 def test_subjects_match_the_dense_formula(text, loose):
     walk = np.linalg.matrix_power(dense_weights(), 2)
-    parts = [walk @ POINTS + 1.5 * POINTS, walk @ text + (0.5 + 3.5 * loose) * 0.1 * START]
+    personal = 0.4 * START if loose else 0.05 * START + 0.7 * text
+    parts = [walk @ POINTS + 1.5 * POINTS, walk @ text + personal]
     first, second = (normalize(part - part.mean(axis=0)) for part in parts)
     rows = PCA(5).fit_transform(np.hstack([first, 2 * second]))
     expected = normalize(rows * rows.var(axis=0) ** (0.17 * 0.8 * loose))
