@@ -7,6 +7,7 @@ form a continuum, where a row's nearest neighbours are partly chance. The looser
 a row's own words give way to what its picture predicts, and the more the strongest axes count.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _COHESIONS = (0.45, 0.58, 0.75)  # the next three are interpolated between these
 _LOOSENESS = (1.0, 0.0, 0.0)
 _VISIBLE_WEIGHTS = (4.0, 1.5, 0.5)
 _OWN_TEXT_WEIGHTS = (0.0, 0.7, 0.7)
+_ENOUGH_ROWS, _FEW_ROWS_ALLOWANCE = 5000, 0.05  # with fewer, groups are smaller than neighbourhoods
 _LOOSE_VARIANCE_POWER = 0.17
 _BLOCK_ROWS = 8192
 
@@ -67,6 +69,7 @@ def find_subjects(graph: Neighborhoods, views: Sequence[View], width: int) -> Su
             personal = _OWN_PICTURE_WEIGHT * own
         else:
             cohesion = shared.var(axis=0).sum() * safe_inverse(own.var(axis=0).sum())
+            cohesion += _FEW_ROWS_ALLOWANCE * max(0, math.log(_ENOUGH_ROWS / len(own)))
             personal = _at(cohesion, _VISIBLE_WEIGHTS) * visible
             personal += _at(cohesion, _OWN_TEXT_WEIGHTS) * own
             looseness += _at(cohesion, _LOOSENESS) * weight / sum(view.weight for view in views)
