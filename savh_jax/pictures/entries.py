@@ -22,6 +22,7 @@ __all__ = [
     "relocate",
 ]
 
+_BLOCK = 4096
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -110,8 +111,11 @@ class JsonLines:
         return len(self._starts) - 1
 
     def __getitem__(self, row: int) -> Any:
-        line = self.lines[self._starts[row] : self._starts[row + 1]].tobytes()
-        return json.loads(line.decode(errors="surrogatepass"))
+        return json.loads(self._text(row, row + 1))
+
+    def _text(self, first: int, end: int) -> str:
+        data = self.lines[self._starts[first] : self._starts[end]].tobytes()
+        return data.decode(errors="surrogatepass")  # a file's name need not be valid Unicode
 
 
 class Entries(JsonLines):
@@ -121,7 +125,9 @@ class Entries(JsonLines):
         return Entry(*super().__getitem__(row))
 
     def __iter__(self) -> Iterator[Entry]:
-        return map(self.__getitem__, range(len(self)))
+        for first in range(0, len(self), _BLOCK):  # it is quicker, and shares the columns' names
+            text = self._text(first, min(first + _BLOCK, len(self))).replace("\n", ",")
+            yield from (Entry(*fields) for fields in json.loads(f"[{text[:-1]}]"))
 
 
 def relocate(folder: IndexedFolder, sample: str, saved_at: str, opened_at: Path) -> IndexedFolder:

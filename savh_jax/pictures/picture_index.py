@@ -297,7 +297,8 @@ class PictureIndex:
             numbered = (int(name) for name in contents.rows_by_name[0] if name.isdecimal())
             options = folder, id_column, text_column, max(numbered, default=-1) + 1
             rows = own_features.read_rows(features, table, *options)
-            self._save(*own_features.add_rows(contents, rows))
+            contents, changes = own_features.add_rows(contents, rows)
+            self._save(contents, changes)
         return self._changes_after_adding(stacklevel=3)
 
     def update(self) -> Changes:
@@ -319,7 +320,8 @@ class PictureIndex:
         with self._archive.locked():
             contents = self._read()
             rows = {row for picture in pictures for row in find_rows(contents, picture)}
-            return self._save(*updating.remove_rows(contents, rows))
+            contents, changes = updating.remove_rows(contents, rows)  # which frees the old ones
+            return self._save(contents, changes)
 
     def refit(self, *, method: str | Method | None = None, **options: Any) -> None:
         """Learn the words and the hash function again, from the stored features. All codes change.

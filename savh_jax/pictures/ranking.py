@@ -95,10 +95,10 @@ def rank(
 def _combine(
     index: Snapshot, words: Scores, evidence: Sequence[_Evidence], allowed: Rows, k: int
 ) -> Ranking:
-    n_candidates = max(k, np.clip(len(words) // 10, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
+    n_candidates = max(k, _FEWEST_CANDIDATES, min(len(words) // 10, _MOST_CANDIDATES))
     rough = sum((part.rough for part in evidence), words)
     n_tied = np.count_nonzero(rough[allowed] == rough[allowed].max())  # codes often coincide
-    rows = _highest(rough, allowed, max(n_candidates, n_tied))
+    rows = _highest(rough, allowed, max(n_candidates, int(n_tied)))
     directions = widen(index.lookup.directions[rows])
     scores = sum((part.refine(rows, directions) for part in evidence), words[rows])
     order = np.argsort(-scores, kind="stable")[:k]

@@ -4,7 +4,7 @@ import functools
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,7 @@ class Sets:
             np.save(file, extract(make_extractor(FeatureSettings(), paths), paths).features)
         return np.load(file)
 
-    def index(self, rows: Rows, **options: int) -> savh.PictureIndex:
+    def index(self, rows: Rows, **options: Any) -> savh.PictureIndex:
         """A new index with the default settings, in the place of the last one."""
         table = {"table": rows.table, "text_column": "text", "folder": rows.folder}
         out = self.work / "index"

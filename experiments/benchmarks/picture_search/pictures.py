@@ -76,7 +76,7 @@ def score(sets: Sets) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         rivals = {"the index": {p for group in groups for p in itertools.combinations(group, 2)}}
         cosines = np.triu(unit(index.features) @ unit(index.features).T, 1)
         for least in (0.9, 0.95):
-            rivals[f"cosine over {least}"] = set(map(tuple, np.argwhere(cosines > least).tolist()))
+            rivals[f"cosine over {least}"] = set(zip(*np.nonzero(cosines > least), strict=True))
         for rival, pairs in rivals.items():
             duplicates.append({"collection": name, "by": rival, **pair_shares(pairs, planted)})
     return found, duplicates
