@@ -50,11 +50,12 @@ def _judge(pair: UInt8[Array, "2 size size 3"]) -> Bool[Array, ""]:
         pixels = pair.astype(jnp.float32)
         lightness = (pixels @ _LUMA)[..., None]
         colour, warp = pixels - lightness, _align(lightness)
-        unlike = jnp.abs(_difference(warp, lightness, 1, THUMBNAIL)).max()
+        # At the rim, the uncropped picture's pixels are mixed with what the other one lost.
+        unlike = jnp.abs(_difference(warp, lightness, 1, THUMBNAIL))[2:-2, 2:-2].max()
         # JPEG keeps colour at a lower resolution than lightness.
         recoloured = jnp.abs(_difference(warp, colour, 3, THUMBNAIL // 2)).max()
     # Resampling and compression err in proportion to the contrast. The unit is a 255th.
-    is_alike = unlike <= 2 + 0.045 * jnp.ptp(lightness)
+    is_alike = unlike <= 1.5 + 0.045 * jnp.ptp(lightness)
     is_same_colour = recoloured <= 4 + 0.05 * jnp.abs(colour).max()
     is_light_crop = (jnp.abs(warp) <= jnp.array([[_MAX_ZOOM, _MAX_SHIFT]])).all()
     return is_light_crop & is_alike & is_same_colour

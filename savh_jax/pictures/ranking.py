@@ -22,10 +22,10 @@ __all__ = ["Look", "Ranking", "rank"]
 # A caption with all of the query's words scores 1. These are the weights beside that.
 _BM25 = 0.04
 _LIKE_BEST_MATCHES = 0.08
-_LIKE_PICTURE = 1.0
+_LIKE_PICTURE = 2.0
 _MEANING = 3.0  # of words that the extractor embeds
 
-_CODES = 0.6  # their share of a likeness; features have the rest
+_CODES = 0.7  # their share of a likeness; features have the rest
 _N_BEST_MATCHES = 32
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 100, 2000
 
@@ -74,18 +74,15 @@ def rank(
         hits: how the captions match the query's words.
         meaning: those words in the pictures' feature space, if the extractor can put them there.
     """
+    has_picture, has_meaning = picture is not None, meaning is not None
     words, evidence = np.zeros(len(index.contents.codes), np.float32), []
     if hits is not None:
-        words = _word_scores(
-            index.lookup, hits, has_picture=picture is not None, has_meaning=meaning is not None
-        )
+        words = _word_scores(index.lookup, hits, has_picture=has_picture, has_meaning=has_meaning)
     if picture is not None:
-        is_alone = hits is None and meaning is None
+        is_alone = hits is None and not has_meaning
         evidence.append(_likeness(index, picture, _LIKE_PICTURE, nearest_first=is_alone))
     if meaning is not None:
-        evidence.append(
-            _meaning(index, meaning, _MEANING if picture is None else _LIKE_PICTURE / 2)
-        )
+        evidence.append(_meaning(index, meaning, _LIKE_PICTURE if has_picture else _MEANING))
     if not evidence and words[allowed].any():
         best = _best_matches(index, words, allowed)
         evidence.append(_likeness(index, best, _LIKE_BEST_MATCHES, nearest_first=False))
@@ -122,7 +119,9 @@ def _word_scores(lookup: Lookup, hits: Hits, *, has_picture: bool, has_meaning: 
 
 def _best_matches(index: Snapshot, words: Scores, allowed: Rows) -> Look:
     """The mean look of the rows that match best. It needs no fit to have seen the words."""
-    rows = _highest(words, allowed[words[allowed] > 0], _N_BEST_MATCHES)
+    matching = allowed[words[allowed] > 0]
+    captioned = matching[index.lookup.keywords.has_words[matching]]
+    rows = _highest(words, captioned if len(captioned) else matching, _N_BEST_MATCHES)
     weights = np.exp(10 * (words[rows] - words[rows].max()))
     bits = np.unpackbits(index.contents.codes[rows], axis=1)
     code = np.packbits(weights @ bits > weights.sum() / 2)
@@ -145,7 +144,7 @@ def _likeness(index: Snapshot, look: Look, weight: float, *, nearest_first: bool
         gaps = np.vecdot(differences, differences) / 2  # 1 − cosine, with no cancellation
         scores = weight * (_CODES * agreement[rows] + (1 - _CODES) * (1 - gaps / usual_gap))
         if nearest_first:  # a copy may have another code, but its features stand out
-            scores += ((gaps.min() + 1e-9) / (gaps + 1e-9)) ** 64
+            scores += weight * ((gaps.min() + 1e-9) / (gaps + 1e-9)) ** 64
         return scores
 
     return _Evidence(look.code, weight * agreement, refine)
