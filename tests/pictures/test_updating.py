@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import os
 import shutil
@@ -8,7 +9,8 @@ import numpy as np
 import pytest
 
 import savh_jax as savh
-from savh_jax.pictures.contents import index_archive
+from savh_jax.pictures.contents import index_archive, read_contents, write_contents
+from savh_jax.pictures.entries import Entries
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.trees import describe
 from tests.pictures.features.samples import picture, write_pictures, write_table
@@ -186,6 +188,18 @@ def test_removed_pictures_stay_out_until_they_are_added(index, home):
     assert repr(index.update()) == "28 already in"
     assert_saved_and_aligned(index)
     assert len(index.add("photos").added) == 5
+
+
+def test_entries_of_earlier_formats_answer_to_their_stems_and_lose_no_text(index, home):
+    index.add("photos", captions="photos/metadata.csv")
+    contents = read_contents(archive := index_archive("index"))
+    short = Entries.of(entry[:7] for entry in contents.entries)
+    write_contents(archive, dataclasses.replace(contents, entries=short))
+    assert index.remove("red1").removed == [f"{home}/photos/red1.png"]
+    edit_table("red2.png,red thing,red", "")
+    edit_table("red3.png,red thing", "red3.png,")
+    assert index.update().recaptioned == [f"{home}/photos/red3.png"]
+    assert (index.find("red2.png").text, index.values("colour")["blue"]) == ("red thing", 10)
 
 
 def test_a_doubtful_removal_removes_nothing(index, home):

@@ -53,6 +53,15 @@ def type_shares(index: savh.PictureIndex, rows: Rows, queries: Rows) -> dict[str
     return {rival: 100 * np.mean(types[top] == wanted) for rival, top in tops.items()}
 
 
+def strip_shares(index: savh.PictureIndex, rows: Rows) -> dict[str, float]:
+    """The same for each indexed picture, which is left out of its own results."""
+    types, cosines = rows.table["type"].to_numpy(), unit(rows.features) @ unit(rows.features).T
+    np.fill_diagonal(cosines, -1)
+    found = [[m.row for m in index.search(like=index[row], k=10)] for row in range(len(index))]
+    tops = {"the index": np.array(found), "cosine": np.argsort(-cosines, axis=1)[:, :10]}
+    return {rival: 100 * np.mean(types[top] == types[:, None]) for rival, top in tops.items()}
+
+
 def pair_shares(pairs: set[tuple[int, int]], planted: set[tuple[int, int]]) -> dict[str, float]:
     right = 100 * len(pairs & planted)
     return {"copies found": right / len(planted), "pairs right": right / max(len(pairs), 1)}
@@ -67,8 +76,10 @@ def score(sets: Sets) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         shares = {rival: 100 * np.mean(top[:, 0] == originals) for rival, top in tops.items()}
         found.append({"collection": name, "measure": "a copy finds its original first", **shares})
         if "type" in rows.table:
-            shares = type_shares(index, rows, sets.shop.part(slice(2000, None)))
-            found.append({"collection": name, "measure": "right type in the first 10", **shares})
+            new = type_shares(index, rows, sets.shop.part(slice(2000, None)))
+            for queries, shares in {"new": new, "indexed": strip_shares(index, rows)}.items():
+                measure = f"right type in the first 10, for {queries} pictures"
+                found.append({"collection": name, "measure": measure, **shares})
 
         planted = set(zip(originals.tolist(), itertools.count(len(index))))
         index.add_features(copies.features, table=copies.table, folder=copies.folder)
