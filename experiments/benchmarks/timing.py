@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import jax
 
+Clock = Callable[[], float]
+
 
 class Timing(NamedTuple):
     """Seconds for one piece of work. `first` includes compilation; `median` does not."""
@@ -25,16 +27,20 @@ class Timing(NamedTuple):
         return max(0.0, self.first - self.median)
 
 
-def seconds(work: Callable[[], Any]) -> float:
+def seconds(work: Callable[[], Any], clock: Clock = time.perf_counter) -> float:
     """Time one call, and wait for its result."""
-    start = time.perf_counter()
+    start = clock()
     jax.block_until_ready(work())
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def compare(rivals: Mapping[str, Callable[[], Any]], repeats: int = 3) -> dict[str, Timing]:
+def compare(
+    rivals: Mapping[str, Callable[[], Any]], repeats: int = 3, clock: Clock = time.perf_counter
+) -> dict[str, Timing]:
     """Time the rivals in turns, so that a noisy machine slows them alike."""
-    rounds = [{name: seconds(work) for name, work in rivals.items()} for _ in range(repeats + 1)]
+    rounds = [
+        {name: seconds(work, clock) for name, work in rivals.items()} for _ in range(repeats + 1)
+    ]
     timings = {}
     for name in rivals:
         first, *rest = (times[name] for times in rounds)

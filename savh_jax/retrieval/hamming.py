@@ -16,7 +16,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Int32, UInt, UInt8, UInt16, UInt32
 
 from savh_jax.compilation import on_cpu
-from savh_jax.retrieval import top_k
+from savh_jax.retrieval import lookup, top_k
 from savh_jax.retrieval.top_k import unfused
 
 __all__ = [
@@ -72,11 +72,14 @@ def nearest_in_batch(
     n_rows: int | Int32[Array, ""],
     k: int,
     large: bool,
+    by_table: bool = False,
 ) -> tuple[Int32[Array, "q k"], Int32[Array, "q k"]]:
     """Do the work of `nearest` for one batch, on the first `n_rows` rows of `database`.
 
     `n_rows` may be traced, so that a database can grow without compiling again; the rows after it
     must repeat the last real one. `large` is the verdict of `is_large` on the whole job.
+    `by_table` scans by `lookup`. `nearest` never does, so that its trace, by which a checkpoint
+    knows a sweep, is the same on every processor.
     """
     capacity, n_words = database.shape
     beyond = 32 * n_words + 1
@@ -88,11 +91,16 @@ def nearest_in_batch(
     else:
         blocks = jnp.pad(database, ((0, -capacity % block), (0, 0)), mode="edge")
         blocks = blocks.reshape(-1, block, n_words)
-        minima = _run_minima(queries, blocks.reshape(-1, _RUN, n_words))
+        runs = blocks.reshape(-1, _RUN, n_words)
+        if by_table:
+            minima = lookup.run_minima(queries, runs, np.min_scalar_type(beyond))
+        else:
+            minima = _run_minima(queries, runs)
         minima = minima.reshape(len(blocks), block // _RUN, -1).min(1)
         starts = block * jnp.arange(len(blocks), dtype=jnp.uint32)[:, None]
         minima = jnp.where(starts < n_rows, minima, beyond)
-        best = top_k.sort_columns(top_k.smallest(minima, k, beyond, large), large)
+        best = top_k.smallest(minima, k, beyond, large)
+        best = best if large else top_k.sort_columns(best, large)
         scored = _score_blocks(queries.T, blocks, best).mT.reshape(k * block, -1)
         rows = block * best[:, None] + jnp.arange(block, dtype=jnp.uint32)[None, :, None]
         rows = rows.reshape(scored.shape)
@@ -116,7 +124,8 @@ def rank(
     rows = top_k.smallest(values, k, largest, large)
     places = jnp.arange(k, dtype=jnp.uint32)[:, None]
     keys = top_k.take_rows(values, rows).astype(jnp.uint32) * k + places
-    keys = top_k.sort_columns(keys, large)
+    narrow = np.min_scalar_type((largest + 1) * k) if large else jnp.uint32
+    keys = top_k.sort_columns(keys.astype(narrow), large).astype(jnp.uint32)
     return keys // k, top_k.take_rows(rows, keys % k)
 
 
@@ -158,7 +167,7 @@ def as_words(codes: UInt8[ArrayLike, "n bytes"]) -> UInt32[Array, "n words"]:
 
 
 def is_large(n_queries: int, n_rows: int, k: int) -> bool:
-    """Say whether a job repays the extra compilation of the faster way to select."""
+    """Say whether a job repays the extra compilation of the faster ways to scan and select."""
     return n_queries * n_rows * k > 1 << 30
 
 

@@ -151,7 +151,7 @@ def _check_size(n_rows: int) -> None:
 def _capacity(n_rows: int) -> int:
     """Round up: to a power of two while spare rows cost little, then by at most a quarter."""
     power = 1 << (max(n_rows, 4096) - 1).bit_length()
-    step = power if power <= 1 << 16 else power // 8
+    step = power if power <= 1 << 14 else power // 8
     return -(-n_rows // step) * step
 
 

@@ -15,7 +15,7 @@ from jax.sharding import PartitionSpec as Spec
 from savh_jax.checks import check_count
 from savh_jax.compilation import COMPILER_OPTIONS
 from savh_jax.progress import track
-from savh_jax.retrieval import hamming
+from savh_jax.retrieval import hamming, lookup
 from savh_jax.retrieval.index import SHARDS, Index, as_codes, to_words
 
 __all__ = ["MAX_RESULTS", "Results", "search", "search_batches", "search_radius"]
@@ -152,12 +152,15 @@ def _in_order(
 def _nearest(
     queries: jax.Array, database: jax.Array, n_rows: jax.Array, k: int, large: bool, mesh: Mesh
 ) -> tuple[jax.Array, jax.Array]:
+    by_table = large and lookup.is_faster(queries.shape[1], mesh.devices.flat[0])
+    in_batch = functools.partial(hamming.nearest_in_batch, large=large, by_table=by_table)
+
     def on_shard(queries: jax.Array, shard: jax.Array, n_rows: jax.Array) -> tuple:
         if mesh.size == 1:
-            return hamming.nearest_in_batch(queries, shard, n_rows, k, large)
+            return in_batch(queries, shard, n_rows, k)
         first = lax.axis_index(SHARDS) * len(shard)
         n_here = jnp.clip(n_rows - first, 0, len(shard))
-        found, ids = hamming.nearest_in_batch(queries, shard, n_here, min(k, len(shard)), large)
+        found, ids = in_batch(queries, shard, n_here, min(k, len(shard)))
         # The shards are in row order, so among equal distances the earlier result is the lower row.
         shared = (found, jnp.where(ids < 0, -1, first + ids))
         found, ids = lax.all_gather(shared, SHARDS, axis=1, tiled=True)

@@ -5,6 +5,8 @@ search. The routines here use only operations on whole rows, so each column has 
 They take most of a second to compile, so a job that is not `large` gets the built-in ones.
 """
 
+import functools
+import operator
 from collections.abc import Callable
 
 import jax.numpy as jnp
@@ -23,37 +25,40 @@ _WORD = 32
 def smallest(values: UInt[Array, "m q"], k: int, largest: int, large: bool) -> UInt32[Array, "k q"]:
     """Return the rows of each column's `k` smallest values, none of which exceeds `largest`.
 
-    Ties go to the lower row. The result is not sorted, but equal values come in row order. The
-    `k`-th value is found by counting; the rows below it, and then those equal to it, are taken.
+    Ties go to the lower row, and equal values come in row order. If the job is `large`, all do:
+    the `k`-th value is found by counting, and the rows below it are marked, with as many of those
+    equal to it as are needed.
     """
     if not large:
         # Only float32 has a fast kernel.
         return largest_columns(-values.T.astype(jnp.float32), k).T.astype(jnp.uint32)
-    n_rows, n_columns = values.shape
-    values = jnp.pad(values, ((0, -n_rows % _WORD), (0, 0)), constant_values=largest)
-    values = values.reshape(-1, _WORD, n_columns)
+    values = jnp.pad(values, ((0, -len(values) % _WORD), (0, 0)), constant_values=largest)
+    values = values.reshape(-1, _WORD, values.shape[1])
 
-    bits = (1 << np.arange(_WORD, dtype=np.uint32))[None, :, None]
+    def count_below(bound: Array) -> Array:
+        # Whole rows are added first, as a CPU does not vectorise a `sum` of bytes.
+        rows = ((row < bound).astype(values.dtype) for row in jnp.unstack(values, axis=1))
+        return functools.reduce(operator.add, rows).sum(0, jnp.uint32, keepdims=True)
 
-    def try_bit(state: tuple[Array, Array, Array], bit: Array) -> tuple[tuple, None]:
-        kth, below, up_to = state
-        marks = jnp.where(values < (kth | bit)[None], bits, 0).sum(1, dtype=jnp.uint32)
-        too_few = lax.population_count(marks).sum(0, keepdims=True) < k
-        kth = jnp.where(too_few, kth | bit, kth)
-        return (kth, jnp.where(too_few, marks, below), jnp.where(too_few, up_to, marks)), None
+    def mark(compare: Callable[[Array, Array], Array], values: Array, bound: Array) -> Array:
+        bits = (1 << np.arange(_WORD, dtype=np.uint32))[None, :, None]
+        return jnp.where(compare(values, bound[None]), bits, 0).sum(1, dtype=jnp.uint32)
 
-    none = jnp.zeros_like(values[:, 0], jnp.uint32)
-    start = (jnp.zeros_like(values[0, :1]), none, ~none)
-    (_, below, up_to), _ = lax.scan(try_bit, start, _falling_bits(largest, values.dtype))
-    return _first_ones(jnp.concatenate([below, up_to ^ below]), k) % (len(values) * _WORD)
+    kth = _bisect(lambda bound: count_below(bound) < k, largest, jnp.zeros_like(values[0, :1]))
+    below = unfused(functools.partial(mark, operator.lt))(values, kth)
+    equal = unfused(functools.partial(mark, operator.eq))(values, kth)
+    last = _find_ones(equal, k - 1 - lax.population_count(below).sum(0, jnp.uint32, keepdims=True))
+    starts = _WORD * jnp.arange(len(values), dtype=jnp.uint32)[:, None]
+    up_to_last = ~np.uint32(0) >> (_WORD - 1 - jnp.minimum(last - starts, _WORD - 1))
+    taken = below | jnp.where(starts <= last, equal & up_to_last, 0)
+    return _find_ones(taken, jnp.arange(k, dtype=jnp.uint32)[:, None])
 
 
-def _first_ones(words: UInt32[Array, "m q"], k: int) -> UInt32[Array, "k q"]:
-    """Return where the first `k` ones are, reading each column as one string of bits."""
+def _find_ones(words: UInt32[Array, "m q"], wanted: UInt32[Array, "k #q"]) -> UInt32[Array, "k q"]:
+    """Return where the `wanted`-th ones are, reading each column as one string of bits."""
     counts = lax.population_count(words)
     before = counts.cumsum(0, dtype=jnp.uint32) - counts
-    wanted = jnp.arange(k, dtype=jnp.uint32)[:, None]
-    zeros = jnp.zeros_like(words, shape=(k, words.shape[1]))
+    zeros = jnp.zeros_like(words, shape=(len(wanted), words.shape[1]))
     row = _bisect(lambda row: take_rows(before, row) <= wanted, len(words) - 1, zeros)
     row = jnp.minimum(row, len(words) - 1)
     word, skip = take_rows(words, row), wanted - take_rows(before, row)
@@ -74,13 +79,14 @@ def _falling_bits(largest: int, dtype: np.dtype) -> Array:
     return jnp.asarray(1 << np.arange(largest.bit_length(), dtype=dtype)[::-1])
 
 
-def sort_columns(keys: UInt32[Array, "k q"], large: bool) -> UInt32[Array, "k q"]:
+def sort_columns(keys: UInt[Array, "k q"], large: bool) -> UInt[Array, "k q"]:
     """Sort each column, by a bitonic network where there are columns enough to fill the lanes."""
     if not large or keys.shape[1] < _WORD:
         return lax.sort(keys, dimension=0, is_stable=False)
     n_levels = (len(keys) - 1).bit_length()
     rows = jnp.arange(1 << n_levels)
-    padded = jnp.pad(keys, ((0, len(rows) - len(keys)), (0, 0)), constant_values=~np.uint32(0))
+    greatest = ~np.zeros((), keys.dtype)
+    padded = jnp.pad(keys, ((0, len(rows) - len(keys)), (0, 0)), constant_values=greatest)
     # Row r meets row r ^ flip: first its mirror image in a run, then ever nearer rows.
     flips = [
         flip

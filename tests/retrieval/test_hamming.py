@@ -1,11 +1,12 @@
 import functools
+import types
 
 import jax
 import numpy as np
 import pytest
 from jax.sharding import PartitionSpec
 
-from savh_jax.retrieval import hamming, top_k
+from savh_jax.retrieval import hamming, lookup, top_k
 from savh_jax.retrieval.metrics import average_precision, code_statistics, relevance
 from tests.retrieval.reference import LADDER, assert_nearest, make_codes
 
@@ -35,6 +36,38 @@ def test_both_ways_to_select_are_exact_with_and_without_ties(n_bits, n_rows, k):
         words = hamming.as_words(queries).T, hamming.as_words(database)
         for is_large in (False, True):
             assert_nearest(search(*words, n_rows, k, is_large), queries, database, k)
+
+
+@pytest.mark.parametrize("n_bits", [32, 160, 256])
+def test_tables_give_each_runs_least_distance(n_bits, monkeypatch):
+    monkeypatch.setattr(lookup, "_MOST_ROWS", 64)  # 5 runs: two blocks, which overlap
+    queries, database = make_codes(32, n_bits, 1), make_codes(80, n_bits, 2)
+    database[:16] = ~queries[0]  # at 256 bits, this distance does not fit a byte
+    runs = database.view("<u4").reshape(5, 16, -1)
+    scan = jax.jit(functools.partial(lookup.run_minima, dtype=np.min_scalar_type(n_bits + 1)))
+    distances = np.bitwise_count(database[:, None] ^ queries[None]).sum(-1)
+    expected = distances.reshape(5, 16, -1).min(1)
+    np.testing.assert_array_equal(scan(queries.view("<u4").T, runs), expected)
+
+
+def test_tables_are_only_for_full_vectors_on_a_cpu_with_avx2_and_no_more(monkeypatch):
+    cpu, gpu = (types.SimpleNamespace(platform=name) for name in ("cpu", "gpu"))
+    for features in ({"ASIMD": True}, {"AVX2": True, "AVX512F": True}, {"AVX2": True}):
+        monkeypatch.setattr(lookup, "__cpu_features__", features)
+        assert lookup.is_faster(64, cpu) == (features == {"AVX2": True})
+    assert not lookup.is_faster(1, cpu)
+    assert not lookup.is_faster(64, gpu)
+
+
+@pytest.mark.parametrize(("n_rows", "k", "largest"), [(70, 33, 255), (64, 64, 257)])
+def test_counting_takes_the_first_of_tied_rows_and_keeps_row_order(n_rows, k, largest):
+    random = np.random.default_rng(0)
+    spans = random.choice([1, 2, 3, largest + 1], size=(1, 200))
+    values = (largest - random.integers(spans, size=(n_rows, 200))).astype(
+        np.min_scalar_type(largest)
+    )
+    found = jax.jit(top_k.smallest, static_argnums=(1, 2, 3))(values, k, largest, True)
+    np.testing.assert_array_equal(found, np.sort(values.argsort(0, kind="stable")[:k], axis=0))
 
 
 @pytest.mark.parametrize(("n_queries", "n_rows"), [(0, 5), (3, 0), (3, 5), (130, 50)])

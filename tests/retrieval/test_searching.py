@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from savh_jax.retrieval import hamming, searching
+from savh_jax.retrieval import hamming, lookup, searching
 from savh_jax.retrieval.index import MAX_ROWS, build_index
 from savh_jax.retrieval.searching import search, search_radius
 from tests.retrieval.reference import (
@@ -57,7 +57,8 @@ def test_the_shortest_and_longest_codes_reach_their_greatest_distance(n_bits, n_
         assert_within(search_radius(index, queries, radius), queries, database, radius)
 
 
-def test_a_large_job_on_an_index_with_spare_rows():
+def test_a_large_job_on_an_index_with_spare_rows(monkeypatch):
+    monkeypatch.setattr(lookup, "__cpu_features__", {"AVX2": True})  # so it scans by table
     queries, database = make_codes(200, 32, 1, 0.05), make_codes(70_001, 32, 2, 0.05)
     queries[0] = database[-1]  # the spare rows repeat this code
     assert hamming.is_large(len(queries), len(database), 100)
