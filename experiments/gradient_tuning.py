@@ -41,7 +41,7 @@ def by_gradient(data: savh.Dataset, split: savh.Split) -> dict[str, float]:
         model = SAVH.fit(SAVH.params(**SETTINGS, **jax.tree.map(jnp.exp, logs)), image, text)
         return ranking_loss(savh.project(model, queries), savh.project(model, image), relevant)
 
-    gradient = jax.jit(jax.grad(loss), compiler_options=savh.COMPILER_OPTIONS)
+    gradient = savh.jit(jax.grad(loss))
     optimizer = optax.adam(LEARNING_RATE)
     logs = {name: jnp.log(np.float32(value)) for name, value in DEFAULTS.items()}
     state = optimizer.init(logs)

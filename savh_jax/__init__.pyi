@@ -1,5 +1,6 @@
 from .compilation import COMPILER_OPTIONS as COMPILER_OPTIONS
 from .compilation import enable_compilation_cache as enable_compilation_cache
+from .compilation import jit as jit
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Split as Split
 from .data.loading import load_dataset as load_dataset

@@ -1,30 +1,91 @@
 """How programs are compiled: XLA's options, and a private persistent cache."""
 
+import functools
+import importlib.util
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+from jax.extend.core import get_opaque_trace_state
 
 from savh_jax.storage.compiled import heal_cache
 from savh_jax.storage.outputs import is_url, local_path
 
-__all__ = ["COMPILER_OPTIONS", "default_devices", "enable_compilation_cache", "on_cpu"]
+__all__ = ["COMPILER_OPTIONS", "default_devices", "enable_compilation_cache", "jit", "on_cpu"]
 
-COMPILER_OPTIONS = {
+# XLA refuses an option that it does not know, so each platform is given only its own.
+_OPTIONS: dict[str, dict[str, Any]] = {
     # Use AVX-512 at its full width.
-    "xla_cpu_prefer_vector_width": 512,
-    # Leave products to cuBLAS: trying Triton's float32 kernels takes most of a compilation.
-    "xla_gpu_enable_triton_gemm": False,
-    # Kernels that are chosen by timing would round differently from one process to the next.
-    "xla_gpu_autotune_level": 0,
-    # In jaxlib 0.11 this GPU pass can fail to compile rows that are scaled and then joined.
-    "xla_disable_hlo_passes": "triton-softmax-rewriter",
+    "cpu": {"xla_cpu_prefer_vector_width": 512},
+    "gpu": {
+        # Leave products to cuBLAS: trying Triton's float32 kernels takes most of a compilation.
+        "xla_gpu_enable_triton_gemm": False,
+        # Kernels that are chosen by timing would round differently from one process to the next.
+        "xla_gpu_autotune_level": 0,
+        # In jaxlib 0.11 this pass can fail to compile rows that are scaled and then joined.
+        "xla_disable_hlo_passes": "triton-softmax-rewriter",
+    },
 }
-"""For an outermost `jax.jit`; a nested one takes none. Each device ignores the others' options."""
+
+# To ask for the devices would start them, after which `jax.distributed` could not be set up.
+COMPILER_OPTIONS = _OPTIONS["cpu"] | (
+    _OPTIONS["gpu"] if importlib.util.find_spec("jax_plugins") else {}
+)
+"""For an outermost `jax.jit`: the CPU's options, and a GPU's if JAX has a plugin. Prefer `jit`."""
+
+with jax.core.eval_context():
+    _OUTERMOST = get_opaque_trace_state()
 
 _MAX_BYTES = 2 << 30
+
+
+def jit(function: Callable[..., Any], **settings: Any) -> "Jitted":
+    """`jax.jit`, with the compiler options that suit the device of each call.
+
+    Inside another `jit` or transformation it is plain `jax.jit`, as only the outermost one can
+    take options. Making it starts no device.
+
+    Args:
+        function: a pure function.
+        **settings: as for `jax.jit`. Any `compiler_options` are added to this package's.
+    """
+    return Jitted(function, settings)
+
+
+class Jitted:
+    """What `jit` returns. It can be called, lowered or traced."""
+
+    def __init__(self, function: Callable[..., Any], settings: dict[str, Any]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        own = settings.pop("compiler_options", None) or {}
+
+        @functools.cache
+        def for_platform(platform: str | None) -> Any:
+            options = _OPTIONS.get(platform, {}) | own if platform else None
+            return jax.jit(function, compiler_options=options, **settings)
+
+        self._for_platform = for_platform
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._for_platform(_platform(arguments, keywords))(*arguments, **keywords)
+
+    def lower(self, *arguments: Any, **keywords: Any) -> jax.stages.Lowered:
+        return self.trace(*arguments, **keywords).lower()
+
+    def trace(self, *arguments: Any, **keywords: Any) -> jax.stages.Traced:
+        return self._for_platform(_platform(arguments, keywords)).trace(*arguments, **keywords)
+
+
+def _platform(*arguments: Any) -> str | None:
+    """The kind of device that a call with these arguments runs on, or `None` if it is traced."""
+    if get_opaque_trace_state() != _OUTERMOST:
+        return None
+    arrays = (leaf for leaf in jax.tree.leaves(arguments) if isinstance(leaf, jax.Array))
+    placed = (x.devices() for x in arrays if not isinstance(x, jax.core.Tracer) and x.committed)
+    return str(next(iter(next(placed, None) or default_devices())).platform)
 
 
 def default_devices() -> list[Any]:

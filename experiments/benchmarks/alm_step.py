@@ -3,14 +3,12 @@
 python -m experiments.benchmarks.alm_step
 """
 
-import functools
-
 import jax
 import numpy as np
 from jax import lax
 
 from experiments.benchmarks.timing import compare, print_table
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.graphs.hypergraph import topic_hypergraph
 from savh_jax.graphs.laplacian import make_laplacian
 from savh_jax.graphs.neighbors import heat_kernel_graph
@@ -21,7 +19,7 @@ from savh_jax.methods.savh.problem import Problem, factorization
 N_ROWS, N_COLUMNS, N_BITS, N_STEPS = 5540, 1384, 128, 20
 
 
-@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+@jit
 def prepare(features: jax.Array) -> tuple[Problem, alm.State]:
     features = unit_rows(features)
     visual = make_laplacian(heat_kernel_graph(features, 8))
@@ -29,12 +27,12 @@ def prepare(features: jax.Array) -> tuple[Problem, alm.State]:
     return problem, alm.init(problem, factorization(features, N_BITS))
 
 
-@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+@jit
 def steps(problem: Problem, state: alm.State) -> jax.Array:
     return lax.scan(lambda state, _: alm.step(problem, state), state, length=N_STEPS)[0].codes
 
 
-@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+@jit
 def products(factor: jax.Array, state: alm.State) -> jax.Array:
     """The dense products of as many steps: three with `T`, four with `G`, and two to normalise."""
 

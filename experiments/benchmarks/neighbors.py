@@ -6,11 +6,10 @@ python -m experiments.benchmarks.neighbors [ROWS ...]
 import sys
 from typing import Any
 
-import jax
 import numpy as np
 
 from experiments.benchmarks.timing import compare, print_table
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.graphs.neighbors import nearest_neighbors
 
 K = 8
@@ -20,7 +19,7 @@ def measure(n_rows: int) -> dict[str, Any]:
     import faiss
 
     points = np.random.default_rng(0).standard_normal((n_rows, 384), np.float32)
-    ours = jax.jit(nearest_neighbors, static_argnums=1, compiler_options=COMPILER_OPTIONS)
+    ours = jit(nearest_neighbors, static_argnums=1)
     found = {}
 
     def by_faiss() -> None:

@@ -9,7 +9,6 @@ random, since a step's cost does not depend on their values.
 """
 
 import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -21,7 +20,7 @@ import torch
 from torch.nn import functional
 
 from experiments.benchmarks.timing import compare, print_table
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.graphs.fusion import Fusion
 from savh_jax.methods.deep import sgeh
 from savh_jax.training import trainer
@@ -117,7 +116,7 @@ def sgeh_recipe(params: sgeh.SgehParams, pairs: Pairs, graph: Fusion) -> trainer
     return init.call_args.args[0]
 
 
-@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+@jit
 def our_epoch(params: Any, pairs: Pairs, graph: Fusion, state: trainer.State) -> Any:
     return trainer.step(sgeh_recipe(params, pairs, graph), state)
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from savh_jax.checks import as_matrix, check_choice, dense_rows
-from savh_jax.compilation import COMPILER_OPTIONS, on_cpu
+from savh_jax.compilation import jit, on_cpu
 from savh_jax.encoders.bits import pack_bits
 from savh_jax.encoders.columns import SelectedColumns
 from savh_jax.linalg.basics import float_dtype
@@ -60,7 +60,7 @@ def _compiled_hash(model: Model, parts: Any, *, packed: bool) -> Callable[..., A
     return recent(
         f"encoding by {model.method}",
         (shapes_of(parts), packed),
-        lambda: jax.jit(functools.partial(_hash, packed=packed), compiler_options=COMPILER_OPTIONS),
+        lambda: jit(functools.partial(_hash, packed=packed)),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.iteration import LOOP_FORM
 from savh_jax.methods.method import Method
 from savh_jax.methods.params import Params, traced_values
@@ -58,7 +58,7 @@ class Traced:
 
     def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
         """The first `function` that was given for this key, jitted."""
-        return self.once(key, lambda: jax.jit(function, compiler_options=COMPILER_OPTIONS))
+        return self.once(key, lambda: jit(function))
 
     def levels(self, swept: Collection[str]) -> list[Level]:
         """The work of a sweep, loop by loop."""

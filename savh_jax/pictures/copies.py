@@ -4,15 +4,13 @@ Features cannot tell: two colours of one shirt are often closer than a picture a
 one thumbnail is laid over the other, by Lucas and Kanade's method, and their pixels are compared.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, UInt8
 
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.linalg.lapack import solve
 from savh_jax.progress import track
 
@@ -43,7 +41,7 @@ def are_copies(
     return verdicts
 
 
-@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+@jit
 @jax.vmap
 def _judge(pair: UInt8[Array, "2 size size 3"]) -> Bool[Array, ""]:
     with jax.default_matmul_precision("highest"):

@@ -13,7 +13,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as Spec
 
 from savh_jax.checks import check_count
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.progress import track
 from savh_jax.retrieval import hamming, lookup
 from savh_jax.retrieval.index import SHARDS, Index, as_codes, to_words
@@ -148,7 +148,7 @@ def _in_order(
         yield Results(distances.take(order).astype(np.int32), found.take(order))
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=COMPILER_OPTIONS)
+@functools.partial(jit, static_argnums=(3, 4, 5))
 def _nearest(
     queries: jax.Array, database: jax.Array, n_rows: jax.Array, k: int, large: bool, mesh: Mesh
 ) -> tuple[jax.Array, jax.Array]:
@@ -170,7 +170,7 @@ def _nearest(
     return _over_shards(on_shard, mesh)(queries, database, n_rows)
 
 
-@functools.partial(jax.jit, static_argnums=3, compiler_options=COMPILER_OPTIONS)
+@functools.partial(jit, static_argnums=3)
 def _mark(queries: jax.Array, database: jax.Array, radius: jax.Array, mesh: Mesh) -> jax.Array:
     def on_shard(queries: jax.Array, shard: jax.Array, radius: jax.Array) -> jax.Array:
         return lax.all_gather(hamming.mark_within(queries, shard, radius), SHARDS, tiled=True)

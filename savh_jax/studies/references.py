@@ -3,12 +3,11 @@
 import functools
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Array, Bool
 
 from savh_jax.checks import dense_rows
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.labels import pack_labels
 from savh_jax.encoders.bits import pack_bits
@@ -26,7 +25,7 @@ def random_codes(n_rows: int, n_bits: int, seed: int) -> np.ndarray:
     )
 
 
-@functools.partial(jax.jit, static_argnames=("k", "preprocess"), compiler_options=COMPILER_OPTIONS)
+@functools.partial(jit, static_argnames=("k", "preprocess"))
 def _nearest_rows(train: Array, query: Array, database: Array, k: int, preprocess: str) -> Array:
     scaler = fit_scaler(train, preprocess, words=False)
     return nearest_neighbors(scaler(query), k, among=scaler(database)).ids

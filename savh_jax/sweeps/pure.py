@@ -40,7 +40,7 @@ def sweep_grid(
 
     >>> data = savh.sweep_data(dataset, split, method="savh")
     >>> params = savh.get_method("savh").params(n_bits=32)
-    >>> program = jax.jit(functools.partial(savh.sweep_grid, method="savh", axes=("lam", "eta")))
+    >>> program = savh.jit(partial(savh.sweep_grid, method="savh", axes=("lam", "eta")))
     >>> program(data, {"lam": lams, "eta": etas}, params)["scores"]["map"]
 
     Args:

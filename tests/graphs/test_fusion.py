@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse.csgraph
 from numpy.testing import assert_allclose, assert_array_equal
 
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.graphs.adaptive import adaptive_weights, paired_candidates, project_rows_on_simplex
 from savh_jax.graphs.components import connected_components
 from savh_jax.graphs.fusion import fuse_graphs
@@ -15,7 +15,7 @@ from tests.oracles import fusion as oracle
 N, K, C = 90, 8, 3
 CLASSES = np.arange(N) % C
 
-candidates = jax.jit(paired_candidates, static_argnums=2, compiler_options=COMPILER_OPTIONS)
+candidates = jit(paired_candidates, static_argnums=2)
 fuse = jax.jit(fuse_graphs, static_argnums=1, static_argnames="exact")
 weigh = jax.jit(adaptive_weights, static_argnames="sort")
 

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from savh_jax.compilation import COMPILER_OPTIONS
+from savh_jax.compilation import jit
 from savh_jax.pictures.features.tokens import read_tokenizer
 from savh_jax.pictures.features.weights import (
     Architecture,
@@ -220,6 +220,6 @@ def _compiled(module: Any) -> Callable[[np.ndarray], np.ndarray]:
     return lambda inputs: np.asarray(_forward(module, inputs))
 
 
-@functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+@jit
 def _forward(module: Any, inputs: jax.Array) -> jax.Array:
     return module(inputs)
