@@ -2,13 +2,21 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
-__all__ = ["agreed", "in_step", "is_key", "is_preempted", "on_all_hosts", "to_host"]
+__all__ = [
+    "agreed",
+    "in_step",
+    "is_key",
+    "is_preempted",
+    "on_all_hosts",
+    "on_first_host",
+    "to_host",
+]
 
 _steps = itertools.count()
 
@@ -53,6 +61,12 @@ def in_step() -> Iterator[None]:
         raise
     if (failed := process_allgather(np.False_)).any():
         raise OSError(f"process {failed.argmax()} of this run failed; its error gives the cause")
+
+
+def on_first_host(action: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Call `action`, such as a write, in the first process alone. The others wait for it."""
+    with in_step():
+        return action(*arguments, **keywords) if jax.process_index() == 0 else None
 
 
 def is_key(leaf: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from savh_jax.cli import options
+from savh_jax.cli import joining, options
 from savh_jax.cli.output import print_json, print_table
 
 
@@ -31,10 +31,18 @@ def command(
     ] = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    coordinator: joining.Coordinator = None,
+    processes: joining.Processes = None,
+    process_id: joining.ProcessId = None,
+    wait: joining.Wait = 300,
 ) -> None:
     """Run an experiment, print its tables and write its report. Repeat the command to resume."""
+    if dry_run and coordinator:
+        raise ValueError("--dry-run times one machine, so it cannot join a job")
+    reports = joining.join(coordinator, processes, process_id, wait, saves=True)
     import savh_jax as savh
     from savh_jax.checks import check_known
+    from savh_jax.hosts import on_first_host
     from savh_jax.report.tables import Table, as_markdown
     from savh_jax.report.views import views_of
     from savh_jax.report.writing import check_report
@@ -49,11 +57,13 @@ def command(
         _print_estimate(estimate_experiment(config, data_dir=data_dir, **changes), json)
         return
     out = out or Path("runs") / config.stem
-    check_report(out / "report", overwrite=overwrite)
+    on_first_host(check_report, out / "report", overwrite=overwrite)
     findings = savh.run_experiment(
         config, out, data_dir=data_dir, fresh=fresh, overwrite=overwrite, **changes
     )
-    page, record = savh.write_report(out, overwrite=overwrite), findings.record
+    page, record = on_first_host(savh.write_report, out, overwrite=overwrite), findings.record
+    if not reports:
+        return
     tables = [view for view in views_of(findings) if isinstance(view, Table)]
     if json:
         printed = [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from savh_jax.cli import options
+from savh_jax.cli import joining, options
 from savh_jax.cli.output import print_table
 from savh_jax.methods.table import DEFAULT_METHOD
 
@@ -51,27 +51,34 @@ def command(
     labels: options.Labels = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    coordinator: joining.Coordinator = None,
+    processes: joining.Processes = None,
+    process_id: joining.ProcessId = None,
+    wait: joining.Wait = 300,
 ) -> None:
     """Fit and score every point of a parameter grid.
 
     Example: savh sweep emoji -m savh -g lam=0.01,1 -g use_text=true,false
     """
+    reports = joining.join(coordinator, processes, process_id, wait, saves=checkpoint is not None)
     import savh_jax as savh
+    from savh_jax.hosts import in_step, on_first_host
     from savh_jax.studies.trials import describe_repeats, describe_split, repeat_split
     from savh_jax.sweeps.results import check_result_path
 
-    params = options.method_parameters(method, param, n_bits=bits, seed=seed)
-    axes: Any = {
-        name: _parse_axis(text, random) for name, text in options.parse_pairs(grid).items()
-    }
+    inputs = [data, image, text, labels]
     for path in out or ():
-        check_result_path(path, overwrite, checkpoint, inputs=[data, image, text, labels])
-    dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
+        on_first_host(check_result_path, path, overwrite, checkpoint, inputs)
+    with in_step():  # a file may be missing on one host alone
+        params = options.method_parameters(method, param, n_bits=bits, seed=seed)
+        pairs = options.parse_pairs(grid)
+        axes: Any = {name: _parse_axis(values, random) for name, values in pairs.items()}
+        dataset = savh.load_dataset(data, image=image, text=text, labels=labels)
     seeds = range(seed, seed + (splits or 1))
     chosen = repeat_split(dataset, protocol, queries, train, seeds, shuffle)
     axes = axes if random is None else savh.random_search(axes, random, seed)
     if is_fixed := len(chosen) > 1 and all(split is chosen[0] for split in chosen):
-        if "seed" in options.parse_pairs(grid):
+        if "seed" in pairs:
             raise ValueError("the split is fixed and the grid has the seeds; drop --splits")
         axes = {"seed": list(seeds), **axes}
     result = savh.sweep(
@@ -88,7 +95,9 @@ def command(
         **params,
     )
     for path in out or ():
-        result.to_csv(path) if path.suffix.lower() == ".csv" else result.to_json(path)
+        on_first_host(result.to_csv if path.suffix.lower() == ".csv" else result.to_json, path)
+    if not reports:
+        return
     if json:
         print(result.to_json())
         return

@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 
-from savh_jax.hosts import agreed, in_step, is_preempted, on_all_hosts, to_host
+from savh_jax.hosts import agreed, in_step, is_preempted, on_all_hosts, on_first_host, to_host
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.arrays import import_orbax
 from savh_jax.storage.manifest import DamageError
@@ -62,9 +62,7 @@ class Journal:
             return
         entries = to_host(self._entries)
         started = time.monotonic()
-        with in_step():
-            if jax.process_index() == 0:
-                self._archive.write(entries, about=self._identity)
+        on_first_host(self._archive.write, entries, about=self._identity)
         self._unsaved = False
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - started)
 
@@ -88,9 +86,7 @@ def open_journal(
     with contextlib.ExitStack() as stack:
         if jax.process_count() == 1:  # among several, `put` asks JAX, which has its own handler
             stack.enter_context(sigterm_as_interrupt())
-        with in_step():
-            if jax.process_index() == 0:
-                stack.enter_context(archive.locked())
+        on_first_host(stack.enter_context, archive.locked())
         _check_shared(archive)
         with in_step():  # every host has read the folder before the first one writes
             if archive.exists():
@@ -126,9 +122,7 @@ def _check_shared(archive: Archive) -> None:
     if jax.process_count() == 1:
         return
     mark = archive.path / f"arrays-{agreed(secrets.randbits(31)):032x}.mark"  # a save clears it up
-    with in_step():
-        if jax.process_index() == 0:
-            mark.touch()
+    on_first_host(mark.touch)
     is_shared = on_all_hosts(mark.exists())
     if jax.process_index() == 0:
         mark.unlink()

@@ -12,6 +12,7 @@ import numpy as np
 
 from savh_jax.data.dataset import Dataset, Split
 from savh_jax.data.splits import make_folds
+from savh_jax.hosts import on_first_host
 from savh_jax.linalg.basics import float_dtype
 from savh_jax.methods.inputs import training_inputs
 from savh_jax.methods.params import is_static, make_params, plain_values
@@ -153,8 +154,8 @@ class Runner:
         ]
         words += [f"{job.params['n_bits']}bits", f"seed{job.params['seed']}"]
         stem = self._run / "sweeps" / "-".join(map(str, words + ["selection"] * (not split)))
-        result.to_json(f"{stem}.json")
-        result.to_csv(f"{stem}.csv")
+        on_first_host(result.to_json, f"{stem}.json")
+        on_first_host(result.to_csv, f"{stem}.csv")
         return result
 
     def _note_doubts(self, job: Job, result: SweepResult) -> None:

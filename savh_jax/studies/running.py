@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from savh_jax.checks import check_choice
+from savh_jax.hosts import in_step, on_first_host
 from savh_jax.progress import track
 from savh_jax.provenance import environment
 from savh_jax.report.findings import Findings, read_findings
-from savh_jax.storage.outputs import Output, StrPath, check_output
+from savh_jax.storage.outputs import Output, StrPath, check_output, local_path
 from savh_jax.studies.config import read_toml, validated
 from savh_jax.studies.datasets import DatasetConfig, find_dataset
 from savh_jax.studies.earlier_runs import check_same_experiment, forget_fits, forget_other_revisions
@@ -61,10 +62,13 @@ def _benchmarks(
 ) -> Iterator[tuple[str, Benchmark]]:
     """Each data set in turn, once all are known to be there."""
     folder = Path(data_dir).expanduser()
-    for dataset in datasets.values():
-        dataset.locate(folder)
+    with in_step():  # a file may be missing on one host alone
+        for dataset in datasets.values():
+            dataset.locate(folder)
     for key, dataset in datasets.items():
-        yield key, experiment.prepare(dataset, dataset.load(folder))
+        with in_step():
+            benchmark = experiment.prepare(dataset, dataset.load(folder))
+        yield key, benchmark
 
 
 def estimate_experiment(
@@ -91,7 +95,8 @@ def run_experiment(
 ) -> Findings:
     """Run the experiment that a TOML file describes. The same call resumes it.
 
-    A fit is reused only for the same data, parameters, revision and traced program.
+    A fit is reused only for the same data, parameters, revision and traced program. Under
+    `jax.distributed`, every process makes the same call, and the first one writes.
 
     Args:
         config: the file.
@@ -103,12 +108,14 @@ def run_experiment(
         **changes: values to use in place of the file's, as in `methods=[MINE, "itq"]`.
     """
     started = time.monotonic()
-    experiment, datasets = load_experiment(config, data_dir, **changes)
+    with in_step():
+        experiment, datasets = load_experiment(config, data_dir, **changes)
     settings = {"name": Path(config).stem} | experiment.model_dump(by_alias=True)
-    folder = check_output(out, _RUN, renew=True)
+    on_first_host(check_output, out, _RUN, renew=True)
+    folder = local_path(out)
     methods = {variant.method.name: variant.method for variant in experiment.methods}
     if not overwrite:
-        check_same_experiment(folder, settings, methods)
+        on_first_host(check_same_experiment, folder, settings, methods)
 
     rows: list[dict[str, Any]] = []
     about: dict[str, dict[str, Any]] = {}
@@ -117,9 +124,9 @@ def run_experiment(
     for key, benchmark in _benchmarks(experiment, datasets, data_dir):
         jobs = [job for v in experiment.methods for job in experiment.jobs(benchmark, v)]
         if fresh and not about:
-            forget_fits(folder)
+            on_first_host(forget_fits, folder)
         if overwrite and not about:
-            forget_other_revisions(folder, methods)
+            on_first_host(forget_other_revisions, folder, methods)
         runner = Runner(experiment, benchmark, key, folder)
         found: list[dict[str, Any]] = []
         with track(benchmark.config.title, len(jobs)) as advance:
@@ -149,7 +156,8 @@ def run_experiment(
         "data": checksums,
         **environment(),
     }
-    return Findings.write(folder, rows, title=experiment.title, datasets=about, record=record)
+    fields = {"title": experiment.title, "datasets": about, "record": record}
+    return on_first_host(Findings.write, folder, rows, **fields) or Findings.load(folder)
 
 
 def _plain(row: dict[str, Any], key: str) -> dict[str, Any]:

@@ -104,7 +104,8 @@ class Plan:
     @property
     def _form(self) -> str:
         """Long loops are cut only where the host has something to do between their steps."""
-        stops = self.journal_is_saved or is_shown()
+        # All processes must run the same programs, though only some may have a terminal.
+        stops = self.journal_is_saved or (is_shown() and jax.process_count() == 1)
         return "steps" if self.callback else "segments" if stops else "whole"
 
     def _gather(self, family: Family) -> SweepData:
