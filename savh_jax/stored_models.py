@@ -27,6 +27,7 @@ from savh_jax.methods.params import Params, make_params, plain_values
 from savh_jax.methods.revisions import check_revision
 from savh_jax.methods.table import METHODS, get_method
 from savh_jax.records import STORED_TYPES, static
+from savh_jax.tracing.precision import FULL
 
 __all__ = ["model_as_tree", "model_from_tree", "with_method"]
 
@@ -45,7 +46,8 @@ def model_from_tree(tree: dict[str, Any]) -> Model:
 
     The stored name is looked up among the built-in methods alone, so no other code is run.
     """
-    model, values = Model(**tree), tree["params"]
+    model = Model(**tree)
+    values = {"matmul_precision": FULL, **tree["params"]}  # there was once no other
     check_count(model.revision, "its revision")
     on_device = {name: jax.device_put(tree[name]) for name in ("scalers", "encoders")}
     model = dataclasses.replace(model, params=_params_of(model, values), **on_device)

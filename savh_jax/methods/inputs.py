@@ -11,6 +11,7 @@ from savh_jax.encoders.columns import columns_in_use
 from savh_jax.encoders.outsized import is_ordinary
 from savh_jax.methods.method import Method, Sizes, named_matrices
 from savh_jax.methods.params import Params
+from savh_jax.tracing.precision import check_precision
 
 __all__ = [
     "MAX_TRAINING_VALUES",
@@ -78,4 +79,5 @@ def check_inputs(method: Method, params: Params, inputs: Mapping[str, Any], n_ro
             f"{n_rows:,} training rows of {sum(widths.values()):,} columns pass the limit of "
             f"{MAX_TRAINING_VALUES:,} values; train on a sample, or drop the rarest words"
         )
+    check_precision(params.matmul_precision)
     method.check(params, Sizes(n_rows, widths["image"], widths.get("text"), widths.get("labels")))

@@ -17,6 +17,7 @@ from savh_jax.linalg.derivatives import forbid_gradient
 from savh_jax.methods.model import DIVERGED, Fitted, Model, all_finite
 from savh_jax.methods.params import Params
 from savh_jax.methods.table import METHODS
+from savh_jax.tracing.precision import FULL, at_precision, is_applied, not_applied
 
 __all__ = ["Method", "Sizes", "named_matrices"]
 
@@ -155,7 +156,8 @@ class Method:
                     for name, matrix in sorted((side or {}).items())
                 }
             scaled_text = scalers["text"](text) if "text" in scalers else None
-            fitted = self.learn(params, scalers["image"](image), scaled_text, **keywords)
+            learn = partial(self.learn, params, scalers["image"](image), scaled_text, **keywords)
+            fitted = at_precision(params.matmul_precision, learn)
         if not (isinstance(fitted, Fitted) and "image" in fitted.encoders):
             raise ValueError(f"{self.name}'s learn must return savh.Fitted({{'image': encoder}})")
         check_known(fitted.encoders, scalers, "input for an encoder")
@@ -166,7 +168,10 @@ class Method:
             model = replace(model, trained_on=shapes)
         explained = jnp.any(jnp.array([False, *fitted.errors.values()]))
         diverged = ~all_finite(fitted.encoders) & ~explained
-        return replace(model, errors=fitted.errors | {DIVERGED: diverged})
+        errors = fitted.errors | {DIVERGED: diverged}
+        if (precision := params.matmul_precision) != FULL:
+            errors[not_applied(precision)] = ~is_applied(precision)
+        return replace(model, errors=errors)
 
 
 def _check_encoders(model: Model) -> None:

@@ -13,6 +13,7 @@ from jaxtyping import PRNGKeyArray
 from savh_jax.checks import check_choice, check_count, check_known, refuse_tracers
 from savh_jax.encoders.bits import MAX_BITS
 from savh_jax.records import record
+from savh_jax.tracing.precision import FULL, PRECISIONS
 
 __all__ = [
     "Params",
@@ -115,6 +116,8 @@ class Params:
     seed: int = count(0, "decides every random choice", minimum=0, maximum=2**32 - 1, static=False)
     preprocess: str = choice("auto", ("auto", "none"), "feature scaling")
     use_text: bool = flag(True, "learn from the text as well as the pictures")
+    _: dataclasses.KW_ONLY  # a method's own fields keep their places as arguments
+    matmul_precision: str = choice(FULL, tuple(PRECISIONS), "of the fit's matrix products")
 
     def key(self, stream: int = 0) -> PRNGKeyArray:
         """A random key from the seed. Give each separate use its own `stream`."""

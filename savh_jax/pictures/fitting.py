@@ -27,7 +27,7 @@ __all__ = ["amend_settings", "check_fit", "choose_method", "fit_index", "refit_r
 MAX_TRAINING_PICTURES = 100_000
 _NEW_SHARE = 0.2
 _UNKNOWN_SHARE = 0.05
-_SHARED_PARAMS = ("n_bits", "seed", "preprocess", "use_text")
+_SHARED_PARAMS = ("n_bits", "seed", "preprocess", "use_text", "matmul_precision")
 
 
 def choose_method(settings: FitSettings, method: str | Method | None) -> Method:

@@ -126,7 +126,9 @@ def _comparison(part: _Part) -> Views:
                 title = "precision and recall by radius"
                 yield from _by_length(part, name, title, task, _radius_panel, note)
     if "time" in show:
-        yield _encoding_times(part)
+        yield _times(part, "time", "encode_ms", "milliseconds to encode the queries")
+    if "fit-time" in show:
+        yield _times(part, "fit-time", "fit_ms", "milliseconds to fit, without compilation")
     if len(selected := _selected(part)):
         yield Table("selected", "the parameters that were selected", selected, part.notes)
 
@@ -156,9 +158,9 @@ def _radius_panel(axes: Axes, scores: pd.DataFrame, order: Sequence[str], title:
     label(axes, "recall", "precision", title)
 
 
-def _encoding_times(part: _Part) -> Table:
-    times = part.rows("encode_ms").merge(
-        _where(part.published, metric="time")[["method", "bits", "published"]], how="left"
+def _times(part: _Part, name: str, metric: str, title: str) -> Table:
+    times = part.rows(metric).merge(
+        _where(part.published, metric=name)[["method", "bits", "published"]], how="left"
     )
     times["column"] = [f"{bits} bits" for bits in times["bits"]]
     times["text"] = [
@@ -168,7 +170,7 @@ def _encoding_times(part: _Part) -> Table:
     notes = [*part.notes, "Each time is the best of five calls, on the first split."]
     notes += ["The published time is in brackets."] * bool(times["published"].notna().any())
     cells = means(times, "column", part.methods)
-    return Table("time", "milliseconds to encode the queries", cells, notes)
+    return Table(name, title, cells, notes)
 
 
 def _selected(part: _Part) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import dataclasses
 import timeit
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -35,6 +35,7 @@ from savh_jax.sweeps.results import SweepResult
 __all__ = ["Comparison"]
 
 _TIMED_CALLS = 5
+_Shown = Literal["map", "map-all", "map-tie-aware", "scopes", "radius", "time", "fit-time"]
 
 
 class Comparison(Experiment):
@@ -42,7 +43,8 @@ class Comparison(Experiment):
 
     Attributes:
         show: `map` at `k`; `map-all` over the whole ranking; `map-tie-aware`; `scopes`, precision
-            against the number retrieved; `radius`, precision against recall; `time`, to encode.
+            against the number retrieved; `radius`, precision against recall; `time`, to encode;
+            `fit-time`.
         select: whether to choose parameters, in each repeat, by cross-validated mAP on its training
             rows. By default only the methods with a grid of their own do.
         n_candidates: the most settings that a method may try.
@@ -53,7 +55,7 @@ class Comparison(Experiment):
 
     bits: NonEmpty[Bits] = [16, 32, 64, 128]
     tasks: NonEmpty[Task] = ["image-to-image"]
-    show: NonEmpty[Literal["map", "map-all", "map-tie-aware", "scopes", "radius", "time"]] = ["map"]
+    show: NonEmpty[_Shown] = ["map"]
     select: bool | None = None
     n_folds: Annotated[int, Field(ge=2)] = 5
     n_candidates: Annotated[int, Field(ge=1, le=10_000)] | None = None
@@ -112,8 +114,9 @@ class Comparison(Experiment):
         for key, parts in found.items():
             task, measure = key.split()
             yield from self._measured(benchmark, task, measure, parts)
-        if "time" in self.show and job.params["seed"] == self.seed and not result.failed.any():
-            yield from _encoding_time(benchmark, job)
+        is_timed = {"time", "fit-time"}.intersection(self.show) and job.params["seed"] == self.seed
+        if is_timed and not result.failed.any():
+            yield from _times(benchmark, job, self.show)
 
     def _measured(
         self, benchmark: Benchmark, task: str, measure: str, values: Mapping[str, Any]
@@ -201,10 +204,14 @@ def _scopes(benchmark: Benchmark) -> list[int]:
     return sorted({min(scope, n_database) for scope in benchmark.sizes.scopes})
 
 
-def _encoding_time(benchmark: Benchmark, job: Job) -> Rows:
+def _times(benchmark: Benchmark, job: Job, show: Collection[str]) -> Rows:
     """The fastest of a few calls. A time belongs to this machine, so it is never reused."""
+    fit = partial(fit_split, benchmark.data, job.split, method=job.variant.method, **job.params)
     with warnings.catch_warnings(action="ignore"):  # the sweep has reported them
-        model = fit_split(benchmark.data, job.split, method=job.variant.method, **job.params)
-    call = partial(encode, model, benchmark.data.image[job.split.query])
-    seconds = min(timeit.repeat(call, number=1, repeat=_TIMED_CALLS))
-    yield {"task": job.scoring["task"], "metric": "encode_ms", "value": 1000 * seconds}
+        call = partial(encode, fit(), benchmark.data.image[job.split.query])
+        times = {
+            metric: 1000 * min(timeit.repeat(work, number=1, repeat=_TIMED_CALLS))
+            for shown, metric, work in [("time", "encode_ms", call), ("fit-time", "fit_ms", fit)]
+            if shown in show
+        }
+    return ({"task": job.scoring["task"], "metric": m, "value": v} for m, v in times.items())

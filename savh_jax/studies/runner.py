@@ -25,6 +25,7 @@ from savh_jax.studies.experiment import Benchmark, Experiment, Job, Rows
 from savh_jax.sweeps.results import SweepResult
 from savh_jax.sweeps.scoring import COLLAPSED
 from savh_jax.sweeps.sweeping import cross_validate, sweep
+from savh_jax.tracing.precision import FULL
 
 __all__ = ["Runner", "arguments_of", "refusal", "shapes_of", "split_of"]
 
@@ -136,6 +137,8 @@ class Runner:
         method, varied = job.variant.method, job.points[0]
         params = plain_values(make_params(method.params, job.params))
         fixed = {name: "varied" if name in varied else value for name, value in params.items()}
+        if fixed["matmul_precision"] == FULL:  # as in folders from before there was a choice
+            del fixed["matmul_precision"]
         scoring = {name: value for name, value in job.scoring.items() if name != "measures"}
         data = [self.checksum, checksum(vars(job.split)), float_dtype().name]
         identity = as_json([method.name, fixed, job.params["seed"], scoring, data])

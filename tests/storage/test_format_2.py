@@ -12,7 +12,7 @@ FOLDER, EXPECTED = FORMAT_2.folder, FORMAT_2.expected
 @pytest.mark.parametrize("name", ["kernel", "voting", "network"])
 def test_a_model_encodes_as_it_did(name):
     model = FORMAT_2.check_projections(name)
-    assert vars(model.params) == EXPECTED["params"][name]
+    assert vars(model.params) == EXPECTED["params"][name] | {"matmul_precision": "float32"}
     for modality, expected in EXPECTED["codes"][name].items():
         codes = savh.encode(model, getattr(DATA, modality), modality=modality)
         assert np.asarray(codes).tobytes().hex() == expected

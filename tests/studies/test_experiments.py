@@ -40,7 +40,7 @@ def views(findings):
 
 def test_a_comparison_scores_one_fit_in_every_way(run, tmp_path):
     config = 'kind = "comparison"\nbits = [8, 128]\nreported = "paper"\n'
-    config += 'show = ["map", "map-all", "map-tie-aware", "scopes", "radius", "time"]'
+    config += 'show = ["map", "map-all", "map-tie-aware", "scopes", "radius", "time", "fit-time"]'
     with pytest.warns(RuntimeWarning, match="2 of its fits at 128 bits were refused: n_bits is"):
         findings = run(config)
     assert findings.record["n_fits"] == 2
@@ -58,6 +58,7 @@ def test_a_comparison_scores_one_fit_in_every_way(run, tmp_path):
     assert float(random["8 bits"][:5]) < 0.45 < float(exact["8 bits"][:5])
     assert "2 splits, each with its own seed" in table.notes[0]
     assert views(findings)["time"].cells["8 bits"][0].endswith("[2.5]")
+    assert float(views(findings)["fit-time"].cells["8 bits"][0]) > 0
     savh.write_report(tmp_path / "run")
 
 
