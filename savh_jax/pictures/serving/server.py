@@ -62,7 +62,10 @@ def run_server(app: "FastAPI", host: str, port: int, announce: Callable[[str], N
                 stacklevel=2,
             )
         host = ("::1" if address.version == 6 else "127.0.0.1") if address.is_unspecified else host
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5)
+        # Uvicorn's own logging configuration would close every handler in the process.
+        config = uvicorn.Config(
+            app, log_config=None, log_level="warning", ws="none", timeout_graceful_shutdown=5
+        )
         with quiet_pillow(), contextlib.suppress(KeyboardInterrupt):
             announce(f"http://{f'[{host}]' if ':' in host else host}:{port}/")
             uvicorn.Server(config).run([listener])
