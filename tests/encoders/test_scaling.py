@@ -104,6 +104,7 @@ def test_uneven_but_ordinary_columns_are_left_alone(change):
     assert is_left_alone(change(ordinary("signed")))
 
 
+@pytest.mark.slow
 def test_real_features_are_left_alone(data_dir):
     for path in data_dir.glob("*.npz"):
         with np.load(path) as data:

@@ -66,7 +66,8 @@ def test_an_old_model_keeps_its_own_parameters_and_codes(revised, tmp_path):
         savh.load(FOLDER / "kernel", method="savh-plus"),
         pickle.loads(pickle.dumps(savh.load(FOLDER / "kernel"))),
     ):
-        assert (model.revision, vars(model.params)) == (1, FORMAT_2.expected["params"]["kernel"])
+        stored = FORMAT_2.expected["params"]["kernel"] | {"matmul_precision": "float32"}
+        assert (model.revision, vars(model.params)) == (1, stored)
         codes = np.asarray(savh.encode(model, DATA.image))
         assert codes.tobytes().hex() == FORMAT_2.expected["codes"]["kernel"]["image"]
 

@@ -99,7 +99,9 @@ def test_other_query_counts_radii_and_a_growing_index_compile_nothing(monkeypatc
     traces = []
     for name in ("nearest_in_batch", "mark_within"):
         real = getattr(hamming, name)
-        monkeypatch.setattr(hamming, name, lambda *a, real=real: traces.append(1) or real(*a))
+        monkeypatch.setattr(
+            hamming, name, lambda *a, real=real, **k: traces.append(1) or real(*a, **k)
+        )
     index = build_index(make_codes(1, 72))
     for step, n_queries in enumerate([1, 13, 2, 12, 127, 129, 300, 5]):
         index = index.add(make_codes(500, 72, step))

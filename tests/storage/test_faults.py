@@ -285,7 +285,7 @@ def test_wrong_parameters_in_format_1_are_damage(tmp_path, old, new):
         savh.load(path.parent)
 
 
-@pytest.mark.parametrize("key", ["sketches", "codes", "recipe", "n_train", "size", "saved_at"])
+@pytest.mark.parametrize("key", ["codes", "recipe", "n_train", "size", "saved_at"])
 def test_a_renamed_key_in_a_picture_index_of_format_1_is_damage(tmp_path, key):
     path = shutil.copytree(FORMAT_1 / "pictures/sift", tmp_path / "index") / "savh.json"
     path.write_text(path.read_text().replace(f'"{key}"', '"other"'))

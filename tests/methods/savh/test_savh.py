@@ -97,9 +97,8 @@ def test_wiki_reproduces_table_4(data_dir):
     np.testing.assert_allclose(result.scores["map"].mean(axis=0), [0.1748, 0.1991], atol=0.015)
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(s, marks=[pytest.mark.slow] * (s != "emoji_dino")) for s in SETS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SETS)
 def test_defaults_come_near_the_optimum_on_real_data(data_dir, name):
     data = savh.load_dataset(data_dir / f"{name}.npz")
     split = savh.make_split(data, 500, 750)

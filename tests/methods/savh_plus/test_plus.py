@@ -177,6 +177,7 @@ def test_settings_that_cannot_work_are_refused(params, message):
         savh.fit(IMAGE, TEXT, **params)
 
 
+@pytest.mark.slow
 def test_on_the_emoji_4_bytes_beat_exact_search_at_both_depths():
     data = savh.load_dataset("emoji")
     split = savh.make_split(data, n_queries=500, protocol="collection")
