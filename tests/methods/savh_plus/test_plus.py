@@ -14,6 +14,7 @@ from savh_jax.methods.traces import trace_method
 from savh_jax.retrieval.metrics import average_precision
 from savh_jax.studies.references import exact_search_hits
 from savh_jax.tracing.fingerprints import fingerprint
+from tests.methods.small import quick_compilation as quick_compilation
 from tests.samples import clustered
 
 N_RARE = 40
