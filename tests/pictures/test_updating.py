@@ -13,6 +13,7 @@ from savh_jax.pictures.contents import index_archive, read_contents, write_conte
 from savh_jax.pictures.entries import Entries
 from savh_jax.storage.archive import Archive
 from savh_jax.storage.trees import describe
+from tests.methods.small import quick_compilation as quick_compilation
 from tests.pictures.features.samples import picture, write_pictures, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:(found no text|used no text|skipped the text)")

@@ -12,6 +12,7 @@ import savh_jax as savh
 from savh_jax.report.views import views_of
 from savh_jax.studies.config import read_toml
 from savh_jax.studies.references import exact_search_hits
+from tests.methods.small import quick_compilation as quick_compilation
 from tests.samples import clustered, small_split
 from tests.studies.sketch import SKETCH
 
